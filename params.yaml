@@ -1,0 +1,124 @@
+# Every setting of Intona, with its default. Override one with -S key=value.
+
+corpora: [demo]  # the active corpora: names from `corpus` below
+models: [svm, gmm, lstm, crnn, cnn, cnn_lstm, gcn, gcn_bilstm, rnn, wrn, ensemble, fusion]
+seed: 0
+repeats: 1  # train with this many seeds, counting up from `seed`, and report their mean
+
+# path: a table or a folder. pattern: for a folder, such as "{speaker}/{emotion}_{text}".
+# Add an entry for each corpus of your own.
+corpus:
+  emodb: {path: data/raw/emodb, pattern: null}  # downloaded when the folder is absent
+  ravdess: {path: data/raw/ravdess, pattern: null}  # likewise
+  tbls1: {path: data/raw/tbls1, pattern: null}
+  bkemo: {path: data/raw/bkemo, pattern: null}
+  mine: {path: data/raw/mine, pattern: null}
+
+demo:  # the synthetic corpus
+  speakers: 8
+  sentences: 6
+  seed: 0
+
+ingest:
+  label_map: {}  # such as {joy: happiness}; applies to every corpus
+  drop_labels: []
+  skip_bad_files: false  # true: leave unreadable files out, and list them with the results
+
+split:
+  protocol: speaker  # speaker, loso, given, random, test1 to test4, cross_corpus
+  folds: 5  # for speaker and random
+  inner_folds: 5  # validation parts within the training side
+  train_on: []  # other corpora: the training side of cross_corpus, else pooled into it
+  seed: 0
+
+adapt:
+  speaker: false  # normalise by each speaker's own recordings; results are marked speaker-adapted
+
+audio:
+  normalize_level: true
+  trim_silence: true
+
+frames:
+  window_ms: 25
+  hop_ms: 10
+  f0_floor_hz: 60
+  f0_ceiling_hz: 700
+
+praat:  # the Vietnamese paper's parameters
+  moment_power: 2  # the exponent p of the spectral moments
+  gender_ceilings: false  # true: the paper's F0 ceilings, 200 Hz male and 350 Hz female
+
+graph:
+  topology: chain  # chain, cycle
+  directed: false
+  propagation: kipf  # kipf, sum, laplacian (the Tibetan paper's eq. 4)
+
+model:  # how every network trains
+  loss: ce  # ce, ce_center
+  center_weight: 0.01
+  epochs: 40
+  min_epochs: 30  # early stopping waits this long
+  patience: 10
+  batch_size: 16
+  learning_rate: 0.004
+  weight_decay: 0.05
+  label_smoothing: 0.1
+  dropout: 0.2
+  balance: weights  # weights, sampling, none
+  refit_share: 0.25  # share of the epochs run again at the end, with the validation part added
+  device: auto  # auto, cpu, cuda; also for mixtures and encoders
+
+augment:  # the training side of every network
+  copies: [noise, channel, speed]  # altered copies of the audio
+  time_mask: 0.1  # longest masked share of the frames
+  feature_mask: 0.1  # longest masked share of the columns or bands
+  offset: 0.3  # standard deviation of a random shift of each column
+  mixup: 0.0  # alpha of the mixing weight's beta distribution; 0 is off
+
+network:  # lstm, crnn, cnn, cnn_lstm, gcn, gcn_bilstm
+  features: frame35
+  hidden: 64
+  pool_frames: 4  # frames averaged into one step of a recurrent layer
+
+rnn:
+  features: frame32
+  window_frames: 8
+  hidden: 96
+  peepholes: false
+  pooling: mean  # mean, attention
+
+wrn:
+  blocks: 1  # residual blocks in each group
+  width: 1  # k: the groups have 16, 16k, 32k and 64k channels
+  segment_frames: 96
+
+gmm:
+  features: prm87
+  columns: []  # a subset of the set's columns; empty is all of them
+  components: 64
+  method: map  # map: adapt a background model; em: one mixture per emotion, as in the paper
+  iterations: 4  # EM iterations after each split
+  variance_floor: 0.01  # share of the global variance
+  relevance: 16
+
+svm:
+  copies: [noise, channel]
+
+fusion:
+  members: [svm, gmm, gcn_bilstm]
+
+encoder:
+  checkpoints:  # hub names or folders: Whisper, or the wav2vec2 family
+    whisper_base: openai/whisper-base
+    whisper_small: openai/whisper-small
+    whisper_large: openai/whisper-large-v3-turbo
+  depth: [0.4, 0.85]  # the layers kept, as shares of the depth
+  precision: auto  # auto: bfloat16 where the hardware has it; float32
+  copies: []
+
+bundle:
+  model: svm  # the model that the pipeline fits on each whole corpus
+
+run:  # no result depends on these, and no DVC stage hashes them
+  workers: 0  # 0: as many as the cores and memory allow
+  cluster: null  # null: local processes; local, or a scheduler's address: Dask

@@ -1,0 +1,1 @@
+"""Speech emotion recognition for small corpora, with honest evaluation."""

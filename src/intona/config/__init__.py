@@ -1,0 +1,1 @@
+"""Typed settings: `schema` declares them, `load` reads and checks them."""

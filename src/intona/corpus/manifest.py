@@ -1,0 +1,54 @@
+"""The manifest: all that later steps know of a corpus."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from intona.storage import read_json, write_json
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    corpus: str  # The corpus it came from, which differs from the manifest's name when pooled.
+    path: str  # With forward slashes, from that corpus's root.
+    emotion: str
+    speaker: str = ""  # Empty where unknown, like the next three.
+    text: str = ""
+    gender: str = ""
+    fold: str = ""
+    start_s: float | None = None
+    end_s: float | None = None
+    digest: str = ""  # Of the decoded samples: equal audio has an equal digest.
+    duration_s: float = 0.0
+    rate_hz: int = 0  # Of the file.
+    level_db: float = 0.0  # RMS, relative to full scale.
+    clipped: float = 0.0  # Share of the samples at full scale.
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    utterances: tuple[Utterance, ...]
+    roots: dict[str, Path]  # Where each corpus's paths start on this machine. Never saved.
+    synthetic: bool = False
+    skipped: tuple[str, ...] = ()  # What was left out, one line each with the reason.
+    notes: tuple[str, ...] = ()  # Such as differences from the published shape.
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({u.emotion for u in self.utterances}))
+
+    def file(self, utterance: Utterance) -> Path:
+        return self.roots[utterance.corpus] / utterance.path
+
+    def save(self, path: Path) -> None:
+        fields = dataclasses.asdict(self)
+        del fields["roots"]
+        write_json(path, fields)
+
+    @classmethod
+    def load(cls, path: Path, roots: dict[str, Path]) -> "Manifest":
+        fields = read_json(path)
+        utterances = tuple(Utterance(**row) for row in fields["utterances"])
+        skipped, notes = tuple(fields["skipped"]), tuple(fields["notes"])
+        return cls(fields["name"], utterances, roots, fields["synthetic"], skipped, notes)
