@@ -1,0 +1,111 @@
+"""What cross-validation yields: predictions per utterance, and the run that they belong to."""
+
+import functools
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from intona.arrays import Arrays, Floats, Ints
+from intona.config.schema import Config
+from intona.corpus.manifest import Manifest
+from intona.evaluation.scores import score
+from intona.splits.fold import Fold
+from intona.storage import write_arrays
+
+SPEAKER_DEPENDENT = "speaker-dependent"
+
+
+@dataclass(frozen=True)
+class FoldDetail:
+    name: str
+    curves: dict[str, list[float]]  # By epoch: train_loss, validation_loss, validation_uar.
+    chosen: dict[str, float]  # What inner validation picked, such as an epoch or a temperature.
+    validation_uar: float
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model with one seed, pooled over the folds and in the manifest's order."""
+
+    model: str
+    seed: int
+    key: str  # Of the code, settings and data: equal keys mean equal predictions.
+    rows: Ints  # Of the manifest.
+    folds: Ints  # For each row, its fold's position in `details`.
+    probabilities: Floats  # [rows, labels]
+    embeddings: Floats  # [rows, width]; comparable within a fold only. Width 0 but for networks.
+    details: tuple[FoldDetail, ...]
+
+    @property
+    def predicted(self) -> Ints:
+        best: Ints = self.probabilities.argmax(1)
+        return best
+
+
+_ARRAYS = ("rows", "folds", "probabilities", "embeddings")
+
+
+def save_predictions(path: Path, runs: list[Predictions]) -> None:
+    arrays: Arrays = {f"{i}.{n}": getattr(run, n) for i, run in enumerate(runs) for n in _ARRAYS}
+    about = [[run.model, run.seed, run.key, [asdict(d) for d in run.details]] for run in runs]
+    write_arrays(path, arrays | {"about": np.array(json.dumps(about))})
+
+
+def load_predictions(path: Path) -> list[Predictions]:
+    with np.load(path, allow_pickle=False) as stored:
+        return [
+            Predictions(
+                model,
+                seed,
+                key,
+                details=tuple(FoldDetail(**detail) for detail in details),
+                **{name: stored[f"{i}.{name}"] for name in _ARRAYS},
+            )
+            for i, (model, seed, key, details) in enumerate(json.loads(str(stored["about"])))
+        ]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Several models' predictions on the same folds of one corpus."""
+
+    manifest: Manifest
+    config: Config
+    folds: list[Fold]
+    runs: list[Predictions]
+
+    @functools.cached_property
+    def actual(self) -> Ints:
+        """The label of each row of the manifest, as a position in `manifest.labels`."""
+        position = {label: i for i, label in enumerate(self.manifest.labels)}
+        return np.array([position[u.emotion] for u in self.manifest.utterances])
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(run.model for run in self.runs))
+
+    def runs_of(self, model: str) -> list[Predictions]:
+        return [run for run in self.runs if run.model == model]
+
+    @functools.cached_property
+    def marks(self) -> tuple[str, ...]:
+        """The words that must stand beside this evaluation's numbers."""
+        speakers = np.array([f"{u.corpus}/{u.speaker}" for u in self.manifest.utterances])
+        shared = any(set(speakers[f.train]) & set(speakers[f.test]) for f in self.folds)
+        applies = {
+            "synthetic": self.manifest.synthetic,
+            SPEAKER_DEPENDENT: shared or self.config.split.protocol in ("random", "test1", "test2"),
+            "speaker-adapted": self.config.adapt.speaker,
+        }
+        return tuple(mark for mark, holds in applies.items() if holds)
+
+    def scores_of(self, run: Predictions) -> dict[str, float]:
+        return score(self.actual[run.rows], run.predicted, len(self.manifest.labels))
+
+    def scores(self, model: str) -> dict[str, float]:
+        """Accuracy, UAR and macro F1, pooled over the folds and averaged over the seeds."""
+        each: list[dict[str, Any]] = [self.scores_of(run) for run in self.runs_of(model)]
+        return {name: float(np.mean([scores[name] for scores in each])) for name in each[0]}
