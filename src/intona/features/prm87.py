@@ -1,0 +1,82 @@
+"""The Vietnamese paper's 87 parameters, in the order of its Table 2.
+
+The sets of its Table 3 are the first 19, 38, 57, 60, 79 and 87 columns.
+"""
+
+import numpy as np
+
+from intona.arrays import Floats
+from intona.config.schema import FramesConfig, PraatConfig
+from intona.errors import IntonaError
+from intona.features.f0_variants import COLUMNS as F0_VARIANT_COLUMNS
+from intona.features.f0_variants import f0_variants
+from intona.features.grid import RATE_HZ, Grid, deltas
+from intona.features.moments import (
+    LTAS_COLUMNS,
+    MOMENT_COLUMNS,
+    running_ltas,
+    spectral_density,
+    spectral_moments,
+)
+from intona.features.praat import FORMANTS, formants_hz, intensity_db, periodicity
+from intona.features.spectrum import log_mel, mfcc, power_spectrum, safe_log
+
+Settings = tuple[FramesConfig, PraatConfig]
+
+MFCC_COUNT = 19
+GENDER_CEILINGS_HZ = {"male": 200.0, "female": 350.0}
+_ORDERS = ("", "_delta", "_delta2")
+
+
+def columns(settings: Settings) -> list[str]:
+    """The names of the columns, which are the same under all settings."""
+    return [
+        *(f"mfcc{n}{order}" for order in _ORDERS for n in range(1, MFCC_COUNT + 1)),
+        *(f"log_energy{order}" for order in _ORDERS),
+        "f0_hz",
+        "intensity_db",
+        *(f"{kind}{n}_hz" for n in range(1, FORMANTS + 1) for kind in ("formant", "bandwidth")),
+        "harmonicity_db",
+        *MOMENT_COLUMNS,
+        *LTAS_COLUMNS,
+        *F0_VARIANT_COLUMNS,
+    ]
+
+
+def _f0_ceiling_hz(settings: Settings, gender: str) -> float:
+    frames, praat = settings
+    if not praat.gender_ceilings:
+        return frames.f0_ceiling_hz
+    if gender not in GENDER_CEILINGS_HZ:
+        found = f"the gender '{gender}'" if gender else "no gender"
+        raise IntonaError(
+            f"praat.gender_ceilings is on, but a recording has {found}. Give every recording "
+            "the gender male or female, or set praat.gender_ceilings to false."
+        )
+    return GENDER_CEILINGS_HZ[gender]
+
+
+def _with_deltas(values: Floats) -> list[Floats]:
+    slopes = deltas(values)
+    return [values, slopes, deltas(slopes)]
+
+
+def extract(samples: Floats, settings: Settings, gender: str = "") -> Floats:
+    """Float32 [frames, 87] from mono samples at 16 kHz. Every value is finite."""
+    frames, praat = settings
+    grid = Grid.of(samples, frames)
+    voice = periodicity(samples, grid, frames.f0_floor_hz, _f0_ceiling_hz(settings, gender))
+    power = power_spectrum(samples, grid)
+    density = spectral_density(samples, grid)
+    parts = [
+        *_with_deltas(mfcc(log_mel(power), MFCC_COUNT)),
+        *_with_deltas(safe_log(power.sum(1))),
+        voice.f0_hz,
+        intensity_db(samples, grid),
+        formants_hz(samples, grid),
+        voice.harmonicity_db,
+        spectral_moments(density, praat.moment_power),
+        running_ltas(density, grid),
+        f0_variants(voice.f0_hz, voice.voiced, grid.hop / RATE_HZ),
+    ]
+    return np.column_stack(parts).astype(np.float32)
