@@ -21,7 +21,7 @@ _INERT = tuple(
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
-    return dataclasses.asdict(value)
+    return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.compare}
 
 
 def digest(*parts: Any) -> str:

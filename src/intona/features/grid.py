@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from intona.arrays import Floats
+from intona.arrays import RATE_HZ, Floats
 from intona.config.schema import FramesConfig
-
-RATE_HZ = 16_000
 
 
 @dataclass(frozen=True)

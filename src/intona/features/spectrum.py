@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from intona.arrays import Floats
-from intona.features.grid import RATE_HZ, Grid
+from intona.arrays import RATE_HZ, Floats
+from intona.features.grid import Grid
 
 PRE_EMPHASIS = 0.97
 MEL_BANDS = 26

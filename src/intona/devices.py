@@ -1,0 +1,30 @@
+"""Where torch computes, and in what precision."""
+
+import os
+
+from intona.errors import IntonaError
+
+
+def resolve_device(setting: str) -> str:
+    """`cpu` or `cuda` for the setting `model.device`."""
+    if setting == "cpu":
+        return setting
+    import torch
+
+    if torch.cuda.is_available():
+        # Both are needed for the same bytes from the same seed.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.backends.cudnn.deterministic = True
+        return "cuda"
+    if setting == "cuda":
+        raise IntonaError("model.device is cuda, but torch finds no GPU. Set it to auto or cpu.")
+    return "cpu"
+
+
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware has bfloat16 instructions. Emulated, it is slower than float32."""
+    import torch
+
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())

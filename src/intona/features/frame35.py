@@ -1,0 +1,47 @@
+"""The Tibetan paper's 35 features per frame. The first 32 are the ensemble paper's."""
+
+import numpy as np
+
+from intona.arrays import Floats
+from intona.config.schema import FramesConfig
+from intona.features import pitch
+from intona.features.grid import Grid, deltas
+from intona.features.spectrum import hamming, log_mel, mfcc, power_spectrum, safe_log
+
+_STATIC = [*(f"mfcc_{i}" for i in range(1, 13)), "log_energy", "zcr", "f0_hz", "voicing"]
+COLUMNS = [*_STATIC, *(f"d_{name}" for name in _STATIC), "energy", "d_energy", "log_f0_relative"]
+
+
+def columns(settings: FramesConfig) -> list[str]:
+    return COLUMNS
+
+
+def from_spectrum(samples: Floats, grid: Grid, power: Floats, settings: FramesConfig) -> Floats:
+    window = hamming(grid.window)
+    negative = samples < 0
+    crossings = np.concatenate([[False], negative[1:] != negative[:-1]]).astype(np.float32)
+    zcr = np.einsum("fw,w->f", grid.frames(crossings), window / window.sum())  # eq. 2
+    energy = np.einsum("fw,w->f", grid.frames(samples**2), window**2)  # eq. 3
+    low = pitch.decimated(samples)
+    f0_hz = pitch.f0_hz(samples, grid, settings, low)
+    # Slopes and relative pitch use the bridged contour: a jump to 0 is no movement of the voice.
+    bridged_hz = pitch.bridged(f0_hz, settings.f0_floor_hz)
+    log_f0 = np.log(bridged_hz)
+    relative = log_f0 - (log_f0[f0_hz > 0] if f0_hz.any() else log_f0).mean()
+    static = np.column_stack(
+        [
+            mfcc(log_mel(power), 12),
+            safe_log(power.sum(1)),
+            zcr,
+            bridged_hz,
+            pitch.voicing(low, grid, settings),
+        ]
+    )
+    values = np.column_stack([static, deltas(static), energy, deltas(energy), relative])
+    values[:, COLUMNS.index("f0_hz")] = f0_hz
+    return values
+
+
+def extract(samples: Floats, settings: FramesConfig) -> Floats:
+    grid = Grid.of(samples, settings)
+    return from_spectrum(samples, grid, power_spectrum(samples, grid), settings)

@@ -1,0 +1,1 @@
+"""Graphs over frames, built with DGL and handed on as tensors."""
