@@ -69,7 +69,7 @@ def ranking(evaluation: Evaluation) -> list[str]:
 
 
 def chance(evaluation: Evaluation) -> dict[str, float]:
-    """The best that guessing achieves: always the commonest emotion, or for F1 each in its share."""
+    """What guessing achieves: always the commonest emotion, or for F1 each in its share."""
     counts = np.bincount(evaluation.actual[evaluation.runs[0].rows])
     even = 1 / int(np.count_nonzero(counts))
     return {"accuracy": float(counts.max() / counts.sum()), "uar": even, "macro_f1": even}
