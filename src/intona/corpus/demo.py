@@ -4,6 +4,7 @@ Emotion moves pitch, tempo, loudness contour and voice quality. Speakers differ 
 properties, and each take strays from its emotion's centre, so the classes overlap.
 """
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import numpy as np
 
 from intona.arrays import RATE_HZ, Floats
 from intona.config.schema import DemoConfig
+from intona.corpus.manifest import SYNTHETIC_MARK
 from intona.outputs import csv_text
+from intona.storage import write_text
 from intona.world import pyworld
 
 TABLE = "demo.csv"
@@ -117,6 +120,9 @@ def generate(folder: Path, settings: DemoConfig) -> None:
             for emotion, centre in _EMOTIONS.items():
                 style = rng.normal(centre + voice.habits, _TAKE_SPREAD)
                 path = f"{speaker}/{speaker}_{emotion}_{index:02}.wav"
-                soundfile.write(folder / path, _speak(syllables, voice, style, rng), RATE_HZ)
+                wav = io.BytesIO()  # libsndfile would report a full disk as "System error".
+                soundfile.write(wav, _speak(syllables, voice, style, rng), RATE_HZ, format="WAV")
+                (folder / path).write_bytes(wav.getvalue())
                 rows.append((path, emotion, speaker, " ".join(syllables), gender))
-    (folder / TABLE).write_text(csv_text(rows), encoding="utf-8")
+    write_text(folder / TABLE, csv_text(rows))
+    write_text(folder / SYNTHETIC_MARK, "This speech is synthetic. No person spoke it.\n")

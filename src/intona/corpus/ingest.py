@@ -1,45 +1,160 @@
 """A corpus in, a validated manifest out."""
 
-import csv
 import dataclasses
-from pathlib import Path, PurePosixPath
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
 
 from intona.arrays import RATE_HZ
-from intona.audio import SUFFIXES, load_audio
-from intona.config.schema import Config
-from intona.corpus.known import KNOWN
-from intona.corpus.locate import root_of, source_of
-from intona.corpus.manifest import Manifest, Utterance
+from intona.audio import AudioError, is_silent, load_clip
+from intona.config.schema import Config, IngestConfig, RunConfig
+from intona.corpus.demo import TABLE
+from intona.corpus.fields import Listing, label
+from intona.corpus.folders import read_folder
+from intona.corpus.known import KNOWN, shape_notes
+from intona.corpus.locate import DEMO, absolute, configured_path, root_of, source_of
+from intona.corpus.manifest import SYNTHETIC_MARK, Manifest, Utterance, describe
+from intona.corpus.table import read_table
 from intona.digests import digest
+from intona.errors import IntonaError, log
+from intona.parallel import run_jobs
+
+_CHUNK = 200
+_WORKERS_REPAY_FROM = 2000  # Utterances. Starting the workers takes about a second.
+
+
+def _measured(root: Path, utterance: Utterance) -> Utterance | str:
+    """The utterance with the facts of its audio, or why that audio cannot be used."""
+    try:
+        clip = load_clip(root / utterance.path, utterance.start_s, utterance.end_s)
+    except AudioError as error:
+        return f"{describe(utterance)} {error.reason}"
+    if is_silent(clip.samples):
+        return f"{describe(utterance)} is silent. Replace it or leave it out."
+    return dataclasses.replace(
+        utterance,
+        digest=digest(clip.samples),
+        duration_s=len(clip.samples) / RATE_HZ,
+        rate_hz=clip.rate_hz,
+        level_db=round(10 * math.log10(np.square(clip.samples).mean(dtype=np.float64)), 2),
+        clipped=round(float(clip.clipped), 6),
+    )
+
+
+def _measure_chunk(job: tuple[Path, Sequence[Utterance]]) -> list[Utterance | str]:
+    root, utterances = job
+    return [_measured(root, utterance) for utterance in utterances]
+
+
+def _measure(root: Path, listed: Sequence[Utterance], run: RunConfig) -> list[Utterance | str]:
+    jobs = [(root, listed[i : i + _CHUNK]) for i in range(0, len(listed), _CHUNK)]
+    if len(listed) < _WORKERS_REPAY_FROM:
+        run = dataclasses.replace(run, workers=1, cluster=None)
+    return [row for chunk in run_jobs(_measure_chunk, jobs, run, "Reading audio") for row in chunk]
+
+
+def _label_map(settings: IngestConfig) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for old, new in settings.label_map.items():
+        if not label(new) or mapping.setdefault(label(old), label(new)) != label(new):
+            raise IntonaError(
+                f"ingest.label_map must give '{old}' exactly one new name. To leave an emotion "
+                "out, list it in ingest.drop_labels."
+            )
+    return mapping
+
+
+def _relabelled(
+    name: str, listed: Sequence[Utterance], settings: IngestConfig
+) -> tuple[list[Utterance], list[str]]:
+    """The utterances that are kept, under their final labels, and a line per dropped label."""
+    mapping, drop = _label_map(settings), set(map(label, settings.drop_labels))
+    counts = Counter(u.emotion for u in listed)
+    final = {old: mapping.get(old, old) for old in counts}
+    dropped = {old for old, new in final.items() if old in drop or new in drop}
+    if unused := sorted((drop - set(final.values()) | set(mapping)) - set(counts)):
+        log.info(
+            f"{name} has no label {', '.join(unused)} to map or drop. "
+            f"Its labels are: {', '.join(sorted(counts))}."
+        )
+    kept = [
+        dataclasses.replace(u, corpus=name, emotion=final[u.emotion])
+        for u in listed
+        if u.emotion not in dropped
+    ]
+    lines = [
+        f"'{old}' ({counts[old]} utterances) is dropped by ingest.drop_labels."
+        for old in sorted(dropped)
+    ]
+    return kept, lines
+
+
+def _refusal(source: Path, problems: Sequence[str], usable: int) -> IntonaError:
+    total = len(problems) + usable
+    lines = [f"{source}: {len(problems)} of {total} utterances cannot be used:"]
+    if usable:
+        fix = "Mend them, or leave them out with -S ingest.skip_bad_files=true."
+    else:
+        fix = "None is usable. A table's relative paths start at the table's own folder."
+        if total > 50:  # Then they share one cause.
+            problems = [*problems[:10], f"... and {total - 10} more."]
+    return IntonaError("\n".join([*lines, *(f"  {line}" for line in problems), fix]))
+
+
+def _find(corpus: str | Path, config: Config) -> tuple[Path, str | None, bool]:
+    """The table or folder, its entry in `config.corpus`, and whether it was given by name."""
+    text = str(corpus)
+    is_name = text == DEMO or text in config.corpus
+    if text and absolute(text).exists() and (isinstance(corpus, Path) or not is_name):
+        source = absolute(text)
+        same = [
+            n for n in config.corpus if configured_path(n, config).resolve() == source.resolve()
+        ]
+        same.sort(key=lambda name: not config.corpus[name].pattern)
+        return source, next(iter(same), None), False
+    return source_of(text, config) or root_of(text, config), text, True
+
+
+def _list(source: Path, entry: str | None, config: Config) -> Listing:
+    pattern = config.corpus[entry].pattern if entry in config.corpus else None
+    if source.is_dir():
+        mapping = _label_map(config.ingest)
+        words = {*mapping, *mapping.values(), *map(label, config.ingest.drop_labels)}
+        return read_folder(source, pattern, entry or "mine", words)
+    if pattern:
+        log.warning(f"corpus.{entry}.pattern is not used: {source} is a table, not a folder.")
+    return read_table(source)
 
 
 def ingest(corpus: str | Path, config: Config) -> Manifest:
-    name = str(corpus)
-    if name == "demo":
-        source = root_of(name, config) / "demo.csv"
-    elif name in config.corpus:
-        source = source_of(name, config) or root_of(name, config)
-    else:
-        source = Path(corpus).absolute()
-        name = source.stem
+    """Read `demo`, a name in `config.corpus`, a table or a folder, and check all of its audio."""
+    source, entry, by_name = _find(corpus, config)
     root = source if source.is_dir() else source.parent
-    rows = []
-    if source.is_dir():
-        for file in sorted(f for f in root.rglob("*") if f.suffix in SUFFIXES):
-            path = PurePosixPath(file.relative_to(root))
-            for known, entry in KNOWN.items():
-                if entry.naming and (fields := entry.naming(path)):
-                    name = name if name in config.corpus else known
-                    rows.append({"path": str(path), **fields})
+    if entry == DEMO:
+        source = root / TABLE
+    listing = _list(source, entry, config)
+    if entry and (by_name or entry in KNOWN):
+        name = entry
     else:
-        rows = list(csv.DictReader(source.read_text().splitlines()))
-    utterances = []
-    for row in rows:
-        text = [row.get(k, "") for k in ("path", "emotion", "speaker", "text", "gender", "fold")]
-        start, end = (float(row[k]) if row.get(k) else None for k in ("start", "end"))
-        x = load_audio(root / row["path"], start, end)
-        u = Utterance(name, *text, start, end)
-        utterances.append(
-            dataclasses.replace(u, digest=digest(x), duration_s=len(x) / RATE_HZ, rate_hz=RATE_HZ)
-        )
-    return Manifest(name, tuple(utterances), {name: root}, str(corpus) == "demo")
+        name = listing.recognised or (source.name if source.is_dir() else source.stem)
+
+    listed, dropped = _relabelled(name, listing.utterances, config.ingest)
+    results = _measure(root, listed, config.run)
+    utterances = tuple(row for row in results if isinstance(row, Utterance))
+    problems = [*listing.problems, *(row for row in results if isinstance(row, str))]
+    if problems and not (config.ingest.skip_bad_files and utterances):
+        raise _refusal(source, problems, len(utterances))
+    if not utterances:
+        fix = "Shorten ingest.drop_labels." if dropped else "Add a row for each below the header."
+        raise IntonaError(f"{source} gives no utterances. {fix}")
+    if problems:
+        log.warning("\n  ".join([f"{name}: skipped {len(problems)} utterances:", *problems]))
+
+    notes = shape_notes(listing.recognised or name, listing.utterances, utterances)
+    for note in notes:
+        log.warning(note)
+    synthetic = (root / SYNTHETIC_MARK).exists()
+    return Manifest(name, utterances, {name: root}, synthetic, (*dropped, *problems), tuple(notes))

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from intona.corpus.fields import Fields
 from intona.corpus.manifest import Utterance
 
-Fields = dict[str, str]
 Naming = Callable[[PurePosixPath], Fields | None]  # None: the name does not fit.
 
 
@@ -105,12 +105,19 @@ KNOWN = {
         {"utterances": 2800, "speakers": 2, "sentences": 200, "emotions": 7}, _tess
     ),
     "tbls1": KnownCorpus({"utterances": 6000, "speakers": 12, "emotions": 5, "rate_hz": 16_000}),
-    "bkemo": KnownCorpus({"utterances": 5584, "speakers": 16, "sentences": 22, "emotions": 4}),
+    "bkemo": KnownCorpus(
+        {"utterances": 5584, "speakers": 16, "sentences": 22, "emotions": 4, "rate_hz": 16_000}
+    ),
 }
 
 
-def shape_notes(name: str, utterances: Sequence[Utterance]) -> list[str]:
-    """Where this copy of a known corpus differs from its published shape."""
+def shape_notes(
+    name: str, utterances: Sequence[Utterance], decoded: Sequence[Utterance]
+) -> list[str]:
+    """Where this copy of a known corpus differs from its published shape.
+
+    `utterances` are all that it lists, and `decoded` those whose sample rate is known.
+    """
     if name not in KNOWN:
         return []
     published = KNOWN[name].shape
@@ -126,6 +133,6 @@ def shape_notes(name: str, utterances: Sequence[Utterance]) -> list[str]:
         if published.get(what, count) != count
     ]
     rate_hz = published.get("rate_hz")
-    if rate_hz and (others := sum(u.rate_hz != rate_hz for u in utterances)):
+    if rate_hz and (others := sum(u.rate_hz != rate_hz for u in decoded)):
         notes.append(f"{name} has {others} utterances that are not at the published {rate_hz} Hz.")
     return notes

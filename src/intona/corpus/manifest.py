@@ -6,6 +6,10 @@ from pathlib import Path
 
 from intona.storage import read_json, write_json
 
+SYNTHETIC_MARK = (
+    "SYNTHETIC.txt"  # A file of this name in a corpus's root says that it is generated.
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
@@ -23,6 +27,14 @@ class Utterance:
     rate_hz: int = 0  # Of the file.
     level_db: float = 0.0  # RMS, relative to full scale.
     clipped: float = 0.0  # Share of the samples at full scale.
+
+
+def describe(utterance: Utterance) -> str:
+    """The path, and the times if it is a segment."""
+    if utterance.start_s is None and utterance.end_s is None:
+        return utterance.path
+    end = "the end" if utterance.end_s is None else f"{utterance.end_s:.10g} s"
+    return f"{utterance.path} [{utterance.start_s or 0:.10g} s to {end}]"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+"""Count what a corpus holds, and warn of what would make a score misleading."""
+
+import argparse
+import dataclasses
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from intona.config.schema import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help="a table, a folder or a corpus name")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every duplicate")
+
+
+def run(args: argparse.Namespace, config: "Config") -> int:
+    from intona.corpus.audit import audit, audit_text
+    from intona.corpus.ingest import ingest
+    from intona.errors import IntonaError
+    from intona.splits.protocols import make_folds
+
+    manifest = ingest(args.corpus, config)
+    try:
+        folds, refusals = make_folds(manifest, config.split), []
+    except IntonaError as error:
+        folds, refusals = [], [f"The protocol '{config.split.protocol}' cannot be used. {error}"]
+    result = audit(manifest, [(fold.name, fold.train, fold.test) for fold in folds])
+    result = dataclasses.replace(result, warnings=(*result.warnings, *refusals))
+    if args.json:
+        print(json.dumps(dataclasses.asdict(result), indent=1, ensure_ascii=False))
+    else:
+        print(audit_text(result))
+    return 0
