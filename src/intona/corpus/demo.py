@@ -44,8 +44,8 @@ _EMOTIONS = {
     "neutral": (-0.3, -0.1, 0.0, -0.1, -0.3, -0.5, -0.1),
     "sadness": (-0.7, -0.9, -1.1, -1.0, 0.9, 0.3, -0.5),
 }
-_SPEAKER_SPREAD = 0.2
-_TAKE_SPREAD = 0.3
+_SPEAKER_SPREAD = 0.25
+_TAKE_SPREAD = 0.45
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,11 @@ def _vowel_power(vowel: str, scale: float) -> Floats:
 
 def _speak(syllables: list[str], voice: _Voice, style: Floats, rng: np.random.Generator) -> Floats:
     pitch, span, tempo, brightness, breath, tremor, rise = style
+    stretch = -0.03 * tempo + rng.uniform(-0.1, 0.12)  # Length alone must not give emotion away.
     pause = np.full((_PAUSE_FRAMES, len(_BINS_HZ)), 1e-9)
     power, tones = [pause], [np.full(_PAUSE_FRAMES, np.nan)]
     for consonant, vowel, tone in map(tuple, syllables):
-        frames = round(_SYLLABLE_FRAMES * np.exp(-0.12 * tempo + rng.normal(0, 0.08)))
+        frames = round(_SYLLABLE_FRAMES * np.exp(stretch + rng.normal(0, 0.08)))
         onset = frames // 5
         time = np.linspace(0, 1, frames - onset)
         swell = (0.05 + np.sin(np.pi * time ** np.exp(-0.35 * brightness))) * rng.uniform(0.6, 1)
