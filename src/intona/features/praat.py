@@ -1,5 +1,10 @@
 """F0, harmonicity, intensity and formants from Praat, on the frame grid and without gaps."""
 
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +30,24 @@ class Periodicity:
     f0_hz: Floats  # Bridged where the frame is unvoiced.
     voiced: NDArray[np.bool_]
     harmonicity_db: Floats
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """On Linux, hold this thread and those that it starts to the core that it is on.
+
+    Praat's pitch analysis starts a thread for each core, and has no setting for that. Its result
+    is the same either way, but a job would take cores that `run.workers` did not give it.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()} & allowed or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def _sound(samples: Floats, rate_hz: int = RATE_HZ) -> Any:
@@ -60,7 +83,9 @@ def periodicity(samples: Floats, grid: Grid, floor_hz: float, ceiling_hz: float)
 
     Praat's own harmonicity repeats that analysis, and turns the highest peak r into r / (1 - r).
     """
-    pitch = _sound(samples).to_pitch_cc(grid.hop / RATE_HZ, floor_hz, pitch_ceiling=ceiling_hz)
+    sound = _sound(samples)
+    with one_core():
+        pitch = sound.to_pitch_cc(grid.hop / RATE_HZ, floor_hz, pitch_ceiling=ceiling_hz)
     frames = _nearest(pitch, grid)
     candidates = pitch.to_array()[:, frames]  # The first row is the chosen path.
     f0_hz = candidates["frequency"][0]

@@ -17,6 +17,7 @@ FRAMES_PER_COMPONENT = 10  # The least that a mixture may have, on average.
 
 _EMPTY_COUNT = 1e-3  # In frames. With less, a component's moments are mostly rounding error.
 _STARVED_COUNT = 2.0  # With less, a component has no variance to estimate.
+_LEAST_VARIANCE = 1e-6  # For a constant column, whose share of the global variance is zero.
 _SPLIT_SHIFT = np.sqrt(2 / np.pi)  # The mean of one half of a standard Gaussian.
 
 
@@ -46,17 +47,17 @@ class Statistics:
 
 
 def _mixture(weights: Floats, means: Floats, variances: Floats) -> Mixture:
-    parts = (weights / weights.sum(), means, variances)
+    parts = (weights / weights.sum(), means, np.maximum(variances, _LEAST_VARIANCE))
     return Mixture(*(part.astype(np.float32) for part in parts))
 
 
 def _coefficients(mixture: Mixture) -> Floats:
-    """[2 D + 1, M]: log(weight x density) as a linear function of [x, x^2, 1]."""
+    """[M, 2 D + 1]: log(weight x density) as a linear function of [x, x^2, 1]."""
     precisions = 1 / mixture.variances.astype(np.float64)
     linear = mixture.means * precisions
     offsets = (np.log(precisions / (2 * np.pi)) - mixture.means * linear).sum(1) / 2
-    rows = [linear.T, -precisions.T / 2, offsets + np.log(mixture.weights)]
-    return np.ascontiguousarray(np.vstack(rows), np.float32)
+    columns = [linear, -precisions / 2, offsets + np.log(mixture.weights)]
+    return np.column_stack(columns).astype(np.float32)
 
 
 def log_likelihood(mixture: Mixture, frames: Floats, device: str = "cpu") -> Floats:
@@ -125,7 +126,8 @@ def _doubled(mixture: Mixture, frame_count: int) -> Mixture:
     weights, means, variances = mixture.weights[fed], mixture.means[fed], mixture.variances[fed]
     while len(weights) < size:
         cut = np.argsort(-weights, kind="stable")[: size - len(weights)]
-        column = variances[cut].argmax(1)
+        # Standardised columns tie, and rounding, which differs by device, should not pick one.
+        column = (variances[cut] >= 0.99 * variances[cut].max(1, keepdims=True)).argmax(1)
         shifts = np.zeros_like(means[cut])
         shifts[np.arange(len(cut)), column] = _SPLIT_SHIFT * np.sqrt(variances[cut, column])
         weights[cut] /= 2

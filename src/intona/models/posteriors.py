@@ -2,24 +2,27 @@
 
 A Gaussian's log density is linear in [x, x^2, 1], so one matrix product scores a block of frames
 against every component, and a second, with the posteriors, sums the moments that the M step needs.
+Scores are [components, frames], so that sums and maxima over components combine whole rows.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from intona.arrays import Floats
 
-_CPU_ROWS = 1024  # Keeps a block in cache, and is enough for an efficient product.
-_DEVICE_ROWS = 8192
+_CPU_BLOCK = 1000  # Frames: enough for a fast product, few enough for the cache.
+_DEVICE_BLOCK = 8192
 
-# In nats below a frame's best component. Beyond it a posterior is under float32's resolution.
-_NEGLIGIBLE = 16.0
+# In nats below a frame's best component. Beyond it a posterior is under 1e-5, which is less than
+# the rounding error of a float32 log density.
+_NEGLIGIBLE = 12.0
 # Lower scores are raised to this, since their posteriors would be denormal, which is slow.
 _LOWEST_SCORE = -40.0
 # With fewer than this share of the posteriors left, listing them beats a dense product.
-_SPARSE_SHARE = 0.08
+_SPARSE_SHARE = 0.15
 
 
 def _library(device: str) -> Any:
@@ -36,68 +39,68 @@ def _to_numpy(values: Any) -> Floats:
     return host
 
 
-def _scored_blocks(coefficients: Floats, frames: Floats, device: str) -> Iterator[tuple[Any, Any]]:
-    """Each block's [x, x^2, 1] and scores. The next block overwrites both."""
-    xp = _library(device)
-    rows = max(1, min(len(frames), _CPU_ROWS if xp is np else _DEVICE_ROWS))
-    width = frames.shape[1]
-    matrix = xp.asarray(coefficients, device=device)
-    terms = xp.ones((rows, len(matrix)), dtype=xp.float32, device=device)
-    scores = xp.empty((rows, matrix.shape[1]), dtype=xp.float32, device=device)
-    for start in range(0, len(frames), rows):
-        block = xp.asarray(np.array(frames[start : start + rows], np.float32), device=device)
-        terms, scores = terms[: len(block)], scores[: len(block)]
-        terms[:, :width] = block
-        terms[:, width:-1] = block * block
-        xp.matmul(terms, matrix, out=scores)
-        yield terms, scores
-
-
 def _dense(xp: Any, scores: Any, best: Any) -> tuple[Any, Any]:
-    scores -= best[:, None]
+    scores -= best
     xp.clip(scores, _LOWEST_SCORE, 0.0, out=scores)
     xp.exp(scores, out=scores)
-    return scores, scores @ xp.ones_like(scores[0])
+    totals = scores.sum(0)
+    scores *= 1 / totals
+    return scores, totals
 
 
-def _sparse(scores: Floats, best: Floats, kept: Any) -> tuple[Any, Any]:
+def _sparse(scores: Floats, best: Floats, kept: NDArray[np.bool_]) -> tuple[Any, Any]:
     from scipy.sparse import csr_array
 
-    rows, size = scores.shape
+    size, length = scores.shape
     places = np.flatnonzero(kept)
-    row = places // size
-    shares = np.exp(scores.ravel()[places] - best[row])
-    starts = np.searchsorted(places, np.arange(rows + 1) * size)
-    matrix = csr_array((shares, places - row * size, starts), shape=scores.shape)
-    return matrix, np.add.reduceat(shares, starts[:-1])
+    frame = places - places // length * length
+    shares = np.exp(scores.take(places) - best.take(frame))
+    totals = np.bincount(frame, shares, length).astype(np.float32)
+    shares /= totals.take(frame)
+    starts = np.searchsorted(places, np.arange(size + 1) * length)
+    return csr_array((shares, frame, starts), shape=scores.shape), totals
 
 
-def _shares(xp: Any, scores: Any) -> tuple[Any, Any, Any]:
-    """exp(score - the frame's best), its sum for each frame, and each frame's log-likelihood."""
-    best = xp.amax(scores, 1)
-    kept = scores >= (best - _NEGLIGIBLE)[:, None] if xp is np else None
+def _posteriors(xp: Any, scores: Any) -> tuple[Any, Any]:
+    """The posteriors, which may overwrite the scores, and each frame's log-likelihood."""
+    best = xp.amax(scores, 0)
+    kept = scores >= best - _NEGLIGIBLE if xp is np else None
     if kept is not None and np.count_nonzero(kept) < _SPARSE_SHARE * kept.size:
-        shares, totals = _sparse(scores, best, kept)
+        posteriors, totals = _sparse(scores, best, kept)
     else:
-        shares, totals = _dense(xp, scores, best)
-    return shares, totals, best + xp.log(totals)
+        posteriors, totals = _dense(xp, scores, best)
+    return posteriors, best + xp.log(totals)
+
+
+def _blocks(coefficients: Floats, frames: Floats, device: str) -> Iterator[tuple[Any, Any, Any]]:
+    """Each block's [x, x^2, 1], posteriors and log-likelihoods. The next block reuses the space."""
+    xp = _library(device)
+    step, width = _CPU_BLOCK if xp is np else _DEVICE_BLOCK, frames.shape[1]
+    matrix = xp.asarray(coefficients, device=device)
+    for start in range(0, len(frames), step):
+        block = xp.asarray(np.array(frames[start : start + step], np.float32), device=device)
+        if start == 0 or len(block) < step:
+            terms = xp.ones((len(block), 2 * width + 1), dtype=xp.float32, device=device)
+            scores = xp.empty((len(matrix), len(block)), dtype=xp.float32, device=device)
+        terms[:, :width] = block
+        block *= block
+        terms[:, width:-1] = block
+        xp.matmul(matrix, terms.T, out=scores)
+        yield terms, *_posteriors(xp, scores)
 
 
 def frame_log_likelihoods(coefficients: Floats, frames: Floats, device: str) -> Floats:
-    """[frames], from coefficients [2 D + 1, M] that turn [x, x^2, 1] into joint log densities."""
-    xp = _library(device)
-    blocks = _scored_blocks(coefficients, frames, device)
-    parts = [_to_numpy(_shares(xp, scores)[2]) for _, scores in blocks]
+    """[frames], from coefficients [M, 2 D + 1] that turn [x, x^2, 1] into joint log densities."""
+    parts = [_to_numpy(logs) for _, _, logs in _blocks(coefficients, frames, device)]
     return np.concatenate([np.empty(0, np.float32), *parts])
 
 
 def posterior_sums(coefficients: Floats, frames: Floats, device: str) -> tuple[Floats, float]:
     """Each component's posterior-weighted sum of [x, x^2, 1], and the total log-likelihood."""
     xp = _library(device)
-    sums = xp.zeros(coefficients.shape[::-1], dtype=xp.float64, device=device)
+    sums = xp.zeros(coefficients.shape, dtype=xp.float64, device=device)
     total = 0.0
-    for terms, scores in _scored_blocks(coefficients, frames, device):
-        shares, totals, log_likelihoods = _shares(xp, scores)
-        sums += shares.T @ (terms / totals[:, None])
-        total += log_likelihoods.sum(dtype=xp.float64)
+    for terms, posteriors, logs in _blocks(coefficients, frames, device):
+        sums += posteriors @ terms
+        total += logs.sum(dtype=xp.float64)
     return _to_numpy(sums), float(total)
