@@ -21,8 +21,11 @@ _PADDING_S = 0.25  # A lossy stream may end this much before the length in its h
 _TRUNCATED = "is truncated: it ends before its header says. Copy or export it again."
 # Without this list FFmpeg would also follow playlists, which name other files and addresses.
 _CONTAINERS = "aac,matroska,mov,mp3,ogg,wav"
-_DATA_SIZE = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_CUT_SHORT = ("lacks an end-of-stream bit", "does not match value from 'ds64' chunk")
+# The stated and the true size of the samples, as logged for WAV, AIFF, AU and RF64.
+_DATA_SIZE = re.compile(
+    r"^ *(?:data|SSND|Data Size|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
+)
+_OGG_CUT_SHORT = "lacks an end-of-stream bit"
 _UNKNOWN_FRAMES = 2**63 - 1
 
 
@@ -60,7 +63,7 @@ def _logs_truncation(header_log: str) -> bool:
         # Some writers count the header into the size.
         if stated - present > 64 and not open_ended:
             return True
-    return any(line in header_log for line in _CUT_SHORT)
+    return _OGG_CUT_SHORT in header_log
 
 
 @contextmanager

@@ -115,18 +115,24 @@ def _tie_warnings(what: str, groups: dict[str, list[Utterance]]) -> Iterator[str
         yield f"{what} with only one emotion: {_some(tied)}."
 
 
+def _alike(names: Iterable[str]) -> str:
+    """The names that differ only in case, leading zeros or punctuation, if any."""
+    spellings = defaultdict(list)
+    for name in sorted(set(names)):
+        plain = re.sub(r"\.0$|(?<!\d)0+(?=\d)|(?<=\w)[ _.,;!。་།-]+", "", name.casefold())
+        spellings[plain].append(name)
+    return _some([" and ".join(group) for group in spellings.values() if len(group) > 1], "; ")
+
+
 def _speaker_warnings(speakers: dict[str, list[Utterance]], total: int) -> Iterator[str]:
     if unnamed := total - sum(map(len, speakers.values())):
         yield (
             f"{unnamed} of {total} utterances have no speaker, so no score can be shown to hold "
             "for new speakers. Add a speaker column, or {speaker} to the pattern."
         )
-    spellings = defaultdict(list)
-    for speaker in sorted(speakers):
-        spellings[re.sub(r"(?<!\d)0+(?=\d)|[ _-]", "", speaker.casefold())].append(speaker)
-    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+    if alike := _alike(speakers):
         yield (
-            f"These count as different speakers: {_some(alike, '; ')}. If they are one person, "
+            f"These count as different speakers: {alike}. If they are one person, "
             "spell them alike, or that voice can fall on both sides of a fold."
         )
     mixed = [s for s, rows in sorted(speakers.items()) if len({u.gender for u in rows} - {""}) > 1]
@@ -194,6 +200,8 @@ def audit(manifest: Manifest, folds: Sequence[tuple[str, Ints, Ints]] = ()) -> A
         warnings.append(f"The only emotion is {emotions[0]}. Training needs at least two.")
     else:
         warnings += [*_tie_warnings("Speakers", by_speaker), *_tie_warnings("Sentences", by_text)]
+    if alike := _alike(emotions):
+        warnings.append(f"These count as different emotions: {alike}. See ingest.label_map.")
     warnings += _speaker_warnings(by_speaker, len(rows))
     warnings += [*_fold_warnings(emotions, folds), *_signal_warnings(rows)]
     return Audit(

@@ -66,7 +66,8 @@ def _resonance(centre_hz: float, width_hz: float) -> Floats:
 
 def _vowel_power(vowel: str, scale: float) -> Floats:
     peaks = zip((*_FORMANTS_HZ[vowel], 3600), (1, 0.4, 0.1, 0.03), (70, 90, 130, 180), strict=True)
-    return np.sum([gain * _resonance(hz * scale, width) for hz, gain, width in peaks], axis=0)
+    resonances = [gain * _resonance(hz * scale, width) for hz, gain, width in peaks]
+    return np.asarray(np.sum(resonances, axis=0))
 
 
 def _speak(syllables: list[str], voice: _Voice, style: Floats, rng: np.random.Generator) -> Floats:

@@ -30,6 +30,8 @@ GENDERS = {
     **dict.fromkeys(("female", "f", "woman", "w", "weiblich", "nữ", "女", "女性", "མོ"), "female"),
 }
 _INVISIBLE = " \u200b\u200e\u200f\u2060\ufeff"  # Pasted text brings them along.
+# Chinese keyboards type wide forms of ASCII. NFKC would also respell Thai and Tibetan letters.
+NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ def clean(text: str) -> str:
 
 
 def label(text: str) -> str:
-    return clean(text.lower())
+    return clean(text.translate(NARROW).lower())
 
 
 def bare_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\W_]", "", name.translate(NARROW).lower())
 
 
 def field_of(name: str) -> str | None:
@@ -74,7 +76,7 @@ def utterance(
         speaker=clean(fields.get("speaker", "")),
         text=clean(fields.get("text", "")),
         gender=GENDERS.get(gender, gender),
-        fold=clean(fields.get("fold", "")),
+        fold=re.sub(r"^(\d+)[.,]0+$", r"\1", clean(fields.get("fold", ""))),
         start_s=start_s,
         end_s=end_s,
     )

@@ -15,7 +15,7 @@ from intona.errors import IntonaError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
 MAX_TABLE_BYTES = 64 * 2**20
-MAX_UNPACKED_XLSX_BYTES = 256 * 2**20
+MAX_UNPACKED_XLSX_BYTES = 128 * 2**20
 
 _HEADER_WITHIN_ROWS = 50
 _LONGEST_LINE = 2**16

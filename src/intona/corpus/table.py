@@ -7,6 +7,7 @@ from pathlib import Path
 
 from intona.corpus.fields import (
     MAX_UTTERANCES,
+    NARROW,
     OTHER_NAMES,
     Listing,
     bare_name,
@@ -21,6 +22,7 @@ from intona.errors import IntonaError, log
 _PLAIN = re.compile(r"\+?(\d{1,9}([.,]\d*)?|[.,]\d+)([eE][+-]?0*\d)?")
 _GROUPED = re.compile(r"\d{1,3}([.,\s'’])\d{3}((?!\1)[.,]\d+)")  # 1,234.5 or 1.234,5
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
+_FAILED_FORMULA = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -53,6 +55,7 @@ class _Times:
     def seconds(self, text: str, place: str) -> float | None:
         if not text:
             return None
+        text = text.translate(NARROW)
         self._marks.update(re.findall(r"[.,](?=\d*$)", text))
         if _MAYBE_THOUSANDS.fullmatch(text):
             self._doubtful = self._doubtful or f"{place} '{text}'"
@@ -107,6 +110,10 @@ def read_table(path: Path) -> Listing:
             problems.append(f"Row {number} has no path. Fill it in, or delete the row.")
         elif not label(fields["emotion"]):
             problems.append(f"{fields['path']} has no emotion in row {number}. Fill it in.")
+        elif failed := _FAILED_FORMULA.intersection(fields.values()):
+            problems.append(
+                f"{fields['path']} has {min(failed)} in row {number}. Mend the formula."
+            )
         else:
             start_s = times.seconds(fields.get("start", ""), f"row {number}: start")
             end_s = times.seconds(fields.get("end", ""), f"row {number}: end")

@@ -1,0 +1,150 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+
+from intona.audio import load_audio
+from intona.config.load import load_config
+from intona.corpus import demo
+from intona.corpus import ingest as ingest_module
+from intona.corpus.combine import combine
+from intona.corpus.ingest import ingest
+from intona.corpus.locate import root_of, source_of
+from intona.corpus.manifest import Manifest, Utterance
+from intona.digests import digest
+from intona.errors import IntonaError
+
+TINY_DEMO = ["demo.speakers=2", "demo.sentences=1"]
+
+
+def test_a_table_is_measured_and_survives_saving(record, tmp_path):
+    root = record("long.wav", seconds=2)
+    soundfile.write(root / "square.wav", np.tile([1.0, -1.0, 0.0, 0.0], 4000), 16_000)
+    (root / "t.csv").write_text("path,emotion,start,end\nsquare.wav,b\nlong.wav,a,0.5,1.25\n")
+    manifest = ingest(root / "t.csv", load_config())
+    square, segment = manifest.utterances
+    assert (manifest.name, manifest.synthetic, square.corpus) == ("t", False, "t")
+    assert (square.level_db, square.clipped, square.rate_hz) == (-3.01, 0.5, 16_000)
+    assert segment.duration_s == 0.75
+    assert segment.digest == digest(load_audio(root / "long.wav")[8000:20_000])
+    manifest.save(tmp_path / "m.json")
+    assert Manifest.load(tmp_path / "m.json", {"t": root}) == manifest
+
+
+def test_bad_files_are_listed_together_or_skipped_on_request(record):
+    root = record("good.wav", "cut.wav")
+    (root / "empty.wav").touch()
+    (root / "cut.wav").write_bytes((root / "cut.wav").read_bytes()[:5000])
+    soundfile.write(root / "flat.wav", np.full(8000, 0.1), 16_000)
+    soundfile.write(root / "nan.wav", np.full(8000, np.nan), 16_000, "FLOAT")
+    rows = [f"{name}.wav,a" for name in ("good", "gone", "empty", "cut", "flat", "nan")]
+    (root / "t.csv").write_text("\n".join(["path,emotion,end", *rows, "good.wav,a,9"]))
+    with pytest.raises(IntonaError, match=r"(?s)6 of 7.*ingest\.skip_bad_files") as caught:
+        ingest(root / "t.csv", load_config())
+    manifest = ingest(root / "t.csv", load_config(["ingest.skip_bad_files=true"]))
+    assert [u.path for u in manifest.utterances] == ["good.wav"]
+    starts = ["gone.wav is missing", "empty.wav is empty", "cut.wav is truncated"]
+    starts += ["flat.wav is silent", "nan.wav has non-finite", "good.wav [0 s to 9 s] runs past"]
+    for line, start in zip(manifest.skipped, starts, strict=True):
+        assert line.startswith(start) and line in str(caught.value)
+        assert str(root) not in line
+
+
+def test_labels_are_mapped_and_dropped(record):
+    root = record("Joy/1.wav", "happiness/1.wav", "sad/1.wav", "other/1.wav")
+    (root / "other/1.wav").write_bytes(b"")
+    settings = {"ingest.label_map": {"JOY": "Happiness"}, "ingest.drop_labels": ["Other"]}
+    manifest = ingest(root, load_config(settings))
+    assert [u.emotion for u in manifest.utterances] == ["happiness", "happiness", "sad"]
+    assert manifest.skipped == ("'other' (1 utterances) is dropped by ingest.drop_labels.",)
+
+
+def test_workers_give_the_same_manifest(record, monkeypatch):
+    root = record(*(f"{emotion}/{i}.wav" for emotion in ("sad", "calm") for i in range(3)))
+    alone = ingest(root, load_config())
+    monkeypatch.setattr(ingest_module, "_WORKERS_REPAY_FROM", 1)
+    monkeypatch.setattr(ingest_module, "_CHUNK", 2)
+    assert ingest(root, load_config(["run.workers=2"])) == alone
+
+
+def test_an_entry_s_path_starts_at_the_dvc_root(record, tmp_path, monkeypatch):
+    root = record("03_sad.wav", "04_calm.wav")
+    config = load_config(["corpus.mine.path=voices", "corpus.mine.pattern={speaker}_{emotion}"])
+    assert source_of("mine", config) is None
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    assert source_of("mine", config) == root_of("mine", config) == root
+    for corpus, name in (("mine", "mine"), (str(root), "voices")):
+        manifest = ingest(corpus, config)
+        assert (manifest.name, manifest.labels) == (name, ("calm", "sad"))
+
+
+def test_a_private_corpus_says_where_it_goes_and_how_it_differs(record, tmp_path):
+    config = load_config([f"corpus.tbls1.path={tmp_path / 'voices'}"])
+    with pytest.raises(IntonaError, match=r"not at .*voices.*corpus\.tbls1\.path"):
+        ingest("tbls1", config)
+    with pytest.raises(IntonaError, match="choose from: demo, emodb"):
+        ingest("tbls2", config)
+    record("1/sad/a.wav", "2/happy/a.wav")
+    assert "tbls1 has 2 speakers here, and 12 as published." in ingest("tbls1", config).notes
+
+
+def test_the_demo_is_seeded_synthetic_and_mended(empty_cache):
+    config = load_config(TINY_DEMO)
+    manifest = ingest("demo", config)
+    rows = manifest.utterances
+    assert manifest.synthetic and ingest(manifest.roots["demo"], config).synthetic
+    assert (len(manifest.labels), len({u.digest for u in rows})) == (5, 10)
+    assert Counter(u.gender for u in rows) == {"male": 5, "female": 5}
+    assert all(0.9 < u.duration_s < 1.7 and u.text for u in rows)
+    manifest.file(rows[3]).write_bytes(b"damaged")
+    assert ingest("demo", config) == manifest
+    other = ingest("demo", load_config([*TINY_DEMO, "demo.seed=1"]))
+    assert not {u.digest for u in other.utterances} & {u.digest for u in rows}
+
+
+def test_runs_at_once_generate_the_demo_once(empty_cache, monkeypatch):
+    calls, generate = [], demo.generate
+    monkeypatch.setattr(demo, "generate", lambda *args: calls.append(generate(*args)))
+    with ThreadPoolExecutor(3) as pool:
+        roots = set(pool.map(root_of, ["demo"] * 3, [load_config(TINY_DEMO)] * 3))
+    assert (len(roots), len(calls)) == (1, 1)
+
+
+def test_emodb_has_its_published_shape(shared):
+    manifest = ingest(shared / "corpora/emodb", load_config())
+    assert (manifest.name, manifest.notes) == ("emodb", ())
+    assert Counter(u.emotion for u in manifest.utterances)["anger"] == 127
+
+
+def test_ravdess_names_agree_with_its_table(shared):
+    from intona.corpus.folders import read_folder
+    from intona.corpus.table import read_table
+
+    def facts(listing):
+        return sorted((u.path, u.emotion, u.speaker, u.gender, u.text) for u in listing.utterances)
+
+    root = shared / "corpora/ravdess"
+    assert facts(read_folder(root)) == facts(read_table(root / "emobox-folds.csv"))
+
+
+def corpus(name, emotions, tmp_path):
+    rows = tuple(Utterance(name, f"{emotion}.wav", emotion) for emotion in emotions)
+    return Manifest(name, rows, {name: tmp_path / name}, synthetic=name == "made")
+
+
+@pytest.mark.parametrize(("shared_only", "kept"), [(False, "abcbc"), (True, "bcbc")])
+def test_combining_keeps_the_emotions_in_common(tmp_path, shared_only, kept):
+    both = combine(corpus("main", "abc", tmp_path), [corpus("made", "bcd", tmp_path)], shared_only)
+    assert "".join(u.emotion for u in both.utterances) == kept
+    assert (both.name, both.synthetic, len(both.skipped)) == ("main", True, 1 + shared_only)
+    assert both.file(both.utterances[-1]) == tmp_path / "made/c.wav"
+
+
+def test_combining_needs_other_corpora_with_two_shared_emotions(tmp_path):
+    main = corpus("main", "ab", tmp_path)
+    with pytest.raises(IntonaError, match=r"ingest\.label_map"):
+        combine(main, [corpus("other", "bc", tmp_path)], False)
+    with pytest.raises(IntonaError, match="used twice"):
+        combine(main, [main], False)
