@@ -8,9 +8,9 @@ import parselmouth
 from parselmouth.praat import call
 
 from benchmarks.harness import best_time, emodb_folder, finish
+from intona.arrays import RATE_HZ
 from intona.audio import load_audio
 from intona.config.load import load_config
-from intona.features.grid import RATE_HZ
 from intona.features.praat import one_core
 from intona.features.prm87 import extract
 from intona.parallel import one_thread

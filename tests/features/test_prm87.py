@@ -8,11 +8,12 @@ from parselmouth.praat import call
 from python_speech_features import delta, mfcc
 from scipy.signal import lfilter
 
+from intona.arrays import RATE_HZ
 from intona.audio import load_audio
 from intona.config.schema import FramesConfig, PraatConfig
 from intona.errors import IntonaError
 from intona.features.f0_variants import COLUMNS, f0_variants
-from intona.features.grid import RATE_HZ, Grid
+from intona.features.grid import Grid
 from intona.features.moments import MOMENT_COLUMNS, spectral_moments
 from intona.features.praat import bridged, one_core
 from intona.features.prm87 import columns, extract

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from intona.arrays import Floats
-from intona.features.grid import RATE_HZ, Grid
+from intona.arrays import RATE_HZ, Floats
+from intona.features.grid import Grid
 from intona.features.spectrum import TOP_HZ, hamming
 
 MOMENT_COLUMNS = (
