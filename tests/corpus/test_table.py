@@ -94,8 +94,9 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
         ("path,emotion,start\na.wav,sad,-1", "not a time"),
         ("path;emotion;start;end\na.wav;sad;1.234;1300,5", "'1.234' may be thousands"),
         ("path,emotion\n" + "," * 70_000, "row 2 is over the limit"),
+        ("path,emotion\n" + "\n" * 2**20, "limit of 1048576 lines"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_doubtful_table_is_refused(tmp_path, content, message):
     with pytest.raises(IntonaError, match=message):

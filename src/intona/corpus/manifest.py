@@ -4,6 +4,9 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from intona.arrays import Ints
 from intona.storage import read_json, write_json
 
 SYNTHETIC_MARK = (
@@ -49,6 +52,11 @@ class Manifest:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted({u.emotion for u in self.utterances}))
+
+    def label_numbers(self) -> Ints:
+        """Each row's emotion, as a position in `labels`."""
+        position = {label: i for i, label in enumerate(self.labels)}
+        return np.array([position[u.emotion] for u in self.utterances], np.int64)
 
     def file(self, utterance: Utterance) -> Path:
         return self.roots[utterance.corpus] / utterance.path

@@ -19,7 +19,7 @@ MAX_UNPACKED_XLSX_BYTES = 128 * 2**20
 
 _HEADER_WITHIN_ROWS = 50
 _LONGEST_LINE = 2**16
-_LAST_XLSX_ROW = 2**20
+_LAST_ROW = 2**20  # As in a workbook. Empty rows count.
 
 Row = tuple[int, list[str]]  # The row's number as an editor shows it, and its cells.
 
@@ -53,6 +53,8 @@ def _lines(path: Path) -> Iterator[str]:
         raise IntonaError(f"{path} is not UTF-8 text (line {line}). {advice}") from None
     if "\0" in text:
         raise IntonaError(f"{path} is not UTF-8 text: it holds NUL bytes. {advice}")
+    if max(text.count("\n"), text.count("\r")) > _LAST_ROW:
+        raise IntonaError(f"{path} is over the limit of {_LAST_ROW} lines. Use a subset.")
     for number, line_text in enumerate(io.StringIO(text, newline=""), 1):
         if len(line_text) > _LONGEST_LINE:
             raise IntonaError(
@@ -108,7 +110,7 @@ def _shown(cell: Any) -> str:
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # The stated size is often wrong, and rows beyond it would be lost.
-    for number, cells in enumerate(itertools.islice(sheet.iter_rows(), _LAST_XLSX_ROW), 1):
+    for number, cells in enumerate(itertools.islice(sheet.iter_rows(), _LAST_ROW), 1):
         yield number, [_shown(cell) for cell in cells]
 
 
