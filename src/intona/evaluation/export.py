@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,16 @@ def marked_name(evaluation: Evaluation) -> str:
 def file_stem(name: str) -> str:
     """`name` without the characters that file systems, shells or LaTeX read as syntax."""
     return re.sub(r"[^\w\u00a1-\U0010ffff-]+", "-", name).strip("-") or "unnamed"
+
+
+def dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Nested settings as (key, value), spelled as -S takes them."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            shown = f"[{', '.join(map(str, value))}]" if isinstance(value, tuple | list) else value
+            yield f"{prefix}{key}", str(shown)
 
 
 def _prediction_rows(evaluation: Evaluation, columns: list[str]) -> Iterator[list[object]]:

@@ -1,0 +1,59 @@
+"""An evaluation, with what every section of its report needs."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from intona.evaluation.export import marked_name
+from intona.evaluation.results import Evaluation
+from intona.evaluation.statistics import Bootstrap, ranking
+from intona.report.charts import Heading
+from intona.report.table import Cell, Table
+
+
+def about(evaluation: Evaluation) -> str:
+    """The line that says, on every table and figure, what its numbers are of."""
+    return f"{marked_name(evaluation)}, protocol {evaluation.config.split.protocol}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Subject:
+    evaluation: Evaluation
+    prefix: str = ""  # Of file names, when the report covers several corpora.
+
+    @functools.cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.evaluation)
+
+    @functools.cached_property
+    def ranking(self) -> list[str]:
+        return ranking(self.evaluation)
+
+    @functools.cached_property
+    def labels(self) -> tuple[str, ...]:
+        return self.evaluation.manifest.labels
+
+    @property
+    def best(self) -> str:
+        return self.ranking[0]
+
+    @property
+    def seeds(self) -> int:
+        return len(self.evaluation.runs_of(self.best))
+
+    def heading(self, name: str, title: str) -> Heading:
+        return Heading(self.prefix + name, title, about(self.evaluation))
+
+    def table(
+        self,
+        name: str,
+        caption: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[Cell]],
+        digits: int = 3,
+    ) -> Table:
+        return Table(self.prefix + name, caption, header, rows, about(self.evaluation), digits)

@@ -1,0 +1,43 @@
+"""The report of one or more evaluations."""
+
+from pathlib import Path
+
+from intona.corpus.audit import audit
+from intona.evaluation.results import Evaluation
+from intona.report import diagnostics, recordings, results
+from intona.report.methods import methods
+from intona.report.page import REPORT_FILES, Section, write_page
+from intona.report.subject import Subject
+
+__all__ = ["REPORT_FILES", "write_report"]
+
+
+def _sections(subject: Subject, part: str) -> list[Section]:
+    evaluation = subject.evaluation
+    folds = [(fold.name, fold.train, fold.test) for fold in evaluation.folds]
+    warnings = audit(evaluation.manifest, folds).warnings
+    contents = {
+        "": [results.answer(subject, warnings)],
+        "Models": results.models(subject),
+        "Paired tests": results.comparisons(subject),
+        "Emotions": results.emotions(subject),
+        "Speakers": results.speakers(subject),
+        "Learning curves": diagnostics.learning(subject),
+        "Calibration": diagnostics.calibration(subject),
+        "Embeddings": diagnostics.embeddings(subject),
+        "F0 and level": recordings.acoustics(subject),
+        "Mistakes": recordings.mistakes(subject),
+        "Corpus": recordings.corpus(subject, warnings),
+        "Methods": methods(subject),
+    }
+    return [Section(title, blocks, part) for title, blocks in contents.items()]
+
+
+def write_report(evaluations: list[Evaluation], out: Path) -> Path:
+    """Write REPORT_FILES into `out`, and return the page's path."""
+    names = [evaluation.manifest.name for evaluation in evaluations]
+    sections = []
+    for evaluation, name in zip(evaluations, names, strict=True):
+        part = name if len(evaluations) > 1 else ""
+        sections += _sections(Subject(evaluation, part and f"{part}-"), part)
+    return write_page(f"Intona report: {', '.join(names)}", sections, out)
