@@ -64,7 +64,7 @@ def made_up(
                 root / u.path, sum(0.2 / k * np.sin(k * phase) for k in (1, 2, 3)), 16_000
             )
     rows, side = np.arange(len(who)), (who >= speakers / 2).astype(int)
-    folds = [Fold(f"fold{k + 1}", rows[side != k], rows[side == k], ()) for k in range(2)]
+    folds = [Fold(str(k + 1), rows[side != k], rows[side == k], ()) for k in range(2)]
     ease = random.uniform(0.5, 1.5, speakers)[who, None]
     runs = []
     for model, skill in skills.items():

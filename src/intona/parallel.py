@@ -30,7 +30,10 @@ def worker_count(run: RunConfig, memory_gb: float = 0.5) -> int:
     if run.workers:
         return min(run.workers, cores)
     free = psutil.virtual_memory().available
-    if _CGROUP_MEMORY_LIMIT.exists() and (limit := _CGROUP_MEMORY_LIMIT.read_text().strip()).isdigit():
+    if (
+        _CGROUP_MEMORY_LIMIT.exists()
+        and (limit := _CGROUP_MEMORY_LIMIT.read_text().strip()).isdigit()
+    ):
         free = min(free, int(limit))
     return max(1, min(cores, int(free / (memory_gb * 2**30))))
 
@@ -69,12 +72,17 @@ def _call(function: Callable[[Job], Result], job: Job) -> Result:
         return function(job)
 
 
-def _exit_with_parent(parent: int) -> None:
-    """A worker whose parent was killed would otherwise train on for nobody."""
+def _start_worker(parent: int) -> None:
     import threading
     import time
 
+    from joblib.externals.loky import process_executor
+
+    # loky takes 300 MB of growth for a leak and restarts the worker, but loading torch is as much.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2**33
+
     def watch() -> None:
+        """A worker whose parent was killed would otherwise train on for nobody."""
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
@@ -88,7 +96,7 @@ def _on_processes(call: Callable[[Job], Result], jobs: Sequence[Job], n: int) ->
 
     try:
         with parallel_config(
-            "loky", inner_max_num_threads=1, initializer=_exit_with_parent, initargs=(os.getpid(),)
+            "loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)
         ):
             pool = Parallel(n, return_as="generator", batch_size=1, max_nbytes=None)
             yield from pool(delayed(call)(job) for job in jobs)

@@ -79,9 +79,7 @@ class Evaluation:
 
     @functools.cached_property
     def actual(self) -> Ints:
-        """The label of each row of the manifest, as a position in `manifest.labels`."""
-        position = {label: i for i, label in enumerate(self.manifest.labels)}
-        return np.array([position[u.emotion] for u in self.manifest.utterances])
+        return self.manifest.label_numbers()
 
     @property
     def models(self) -> list[str]:

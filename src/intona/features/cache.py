@@ -44,7 +44,11 @@ class _Shelf:
         return cls(folder, recipe, request.copy, config.audio)
 
     def name(self, utterance: Utterance) -> str:
-        return digest(utterance.digest, utterance.gender) if self.recipe.by_gender else utterance.digest
+        return (
+            digest(utterance.digest, utterance.gender)
+            if self.recipe.by_gender
+            else utterance.digest
+        )
 
     def read(self, utterance: Utterance) -> bytes | None:
         try:

@@ -51,7 +51,9 @@ def _download(name: str, key: str) -> Path:
 def _revision(folder: Path) -> str:
     """Tells checkpoints apart by their description, size and first and last megabyte."""
     parts = []
-    for file in sorted(p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin")):
+    for file in sorted(
+        p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin")
+    ):
         if file.name in _FILES or file.suffix != ".json":
             size = file.stat().st_size
             with file.open("rb") as stream:
@@ -79,7 +81,9 @@ def checkpoint_of(model: str, config: Config) -> Checkpoint:
         )
     low, high = config.encoder.depth
     if not 0 <= low <= high <= 1:
-        raise IntonaError("encoder.depth must be two rising shares from 0 to 1, such as [0.4, 0.8].")
+        raise IntonaError(
+            "encoder.depth must be two rising shares from 0 to 1, such as [0.4, 0.8]."
+        )
     last = max(1, round(high * depth))
     count = last - min(last, max(1, math.ceil(low * depth))) + 1
     layers = range(last, last - count, -math.ceil(count / _MOST_LAYERS))[::-1]

@@ -92,5 +92,7 @@ class Recipe:
 
     def extract(self, prepared: Floats, gender: str = "") -> Floats:
         extra = [gender] if self.by_gender else []
-        values: Floats = importlib.import_module(self.module).extract(prepared, self.settings, *extra)
+        values: Floats = importlib.import_module(self.module).extract(
+            prepared, self.settings, *extra
+        )
         return values

@@ -67,7 +67,11 @@ class _Layer:
         query_bias, value_bias = read("self_attn.q_proj.bias"), read("self_attn.v_proj.bias")
         biases = [query_bias, torch.zeros_like(query_bias), value_bias]
         self.project = _dense(torch.cat(weights).to(dtype), torch.cat(biases).to(dtype))
-        self.merge, self.widen, self.narrow = dense("self_attn.out_proj"), dense("fc1"), dense("fc2")
+        self.merge, self.widen, self.narrow = (
+            dense("self_attn.out_proj"),
+            dense("fc1"),
+            dense("fc2"),
+        )
         self.norms = [
             (read(f"{name}_layer_norm.weight").float(), read(f"{name}_layer_norm.bias").float())
             for name in ("self_attn", "final")
@@ -102,7 +106,9 @@ class Whisper:
                     return weights.get_tensor(prefix + within + name)  # type: ignore[no-any-return]
 
                 self.convolutions = [
-                    _dense(read(f"{name}.weight").flatten(1).to(dtype), read(f"{name}.bias").to(dtype))
+                    _dense(
+                        read(f"{name}.weight").flatten(1).to(dtype), read(f"{name}.bias").to(dtype)
+                    )
                     for name in ("conv1", "conv2")
                 ]
                 self.positions = read("embed_positions.weight").float()
@@ -139,7 +145,9 @@ class Whisper:
             stored = (context[i][0][:, :, first:], context[i][1][:, :, first:]) if context else None
             x, keys, values = layer(x, stored, bias)
             if remember:
-                remembered.append((keys[:, :, ::_THINNING].clone(), values[:, :, ::_THINNING].clone()))
+                remembered.append(
+                    (keys[:, :, ::_THINNING].clone(), values[:, :, ::_THINNING].clone())
+                )
             if i + 1 in self.kept:
                 states.append(x)
         return torch.stack(states), remembered

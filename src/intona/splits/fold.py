@@ -22,7 +22,12 @@ def save_folds(path: Path, folds: list[Fold]) -> None:
     write_json(
         path,
         [
-            [f.name, f.train.tolist(), f.test.tolist(), [[a.tolist(), b.tolist()] for a, b in f.inner]]
+            [
+                f.name,
+                f.train.tolist(),
+                f.test.tolist(),
+                [[a.tolist(), b.tolist()] for a, b in f.inner],
+            ]
             for f in folds
         ],
     )

@@ -1,0 +1,46 @@
+"""The command line. A command is a module here with `add_arguments(parser)` and `run(args, config)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from intona.errors import reported
+
+COMMANDS = {
+    "evaluate": "cross-validate models on a corpus, and write results and a report",
+    "features": "extract feature sets from a corpus",
+    "inspect": "count a corpus, and warn of what would make a score misleading",
+    "train": "fit a model on a whole corpus and save it as a bundle",
+    "predict": "give the emotions of recordings",
+    "serve": "open a bundle as a web page and an HTTP endpoint",
+    "study": "run one paper's experiments",
+    "init": "make a git and DVC project for your own corpus",
+}
+CORPUS_HELP = "a table, a folder, or a name such as demo, emodb or ravdess"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="intona", description="Speech emotion recognition for small corpora."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        if name not in argv[:1]:
+            continue
+        module = importlib.import_module(f"intona.cli.{name}")
+        module.add_arguments(command)
+        command.add_argument(
+            "-S", "--set-param", dest="overrides", action="append", default=[], metavar="KEY=VALUE",
+            help="override a key of params.yaml, such as model.loss=ce_center",
+        )  # fmt: skip
+        command.add_argument("--params", type=Path, help="a YAML file of settings to override")
+    args = parser.parse_args(argv)
+    with reported():
+        from intona.config.load import load_config
+
+        status: int = module.run(args, load_config(args.overrides, args.params))
+    return status

@@ -1,0 +1,35 @@
+"""intona evaluate"""
+
+import argparse
+from pathlib import Path
+
+from intona.cli import CORPUS_HELP
+from intona.config.schema import Config
+from intona.errors import log
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
+    parser.add_argument(
+        "--model", action="append", metavar="NAME", help="repeat for more (default: `models`)"
+    )
+    parser.add_argument("--protocol", metavar="NAME", help="default: split.protocol")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    from intona.api import evaluate
+    from intona.config.load import with_overrides
+    from intona.evaluation.export import RESULT_FILES, write_results
+    from intona.outputs import claim
+    from intona.report.terminal import ranked_table
+    from intona.report.write import REPORT_FILES, write_report
+
+    if args.protocol:
+        config = with_overrides(config, {"split.protocol": args.protocol})
+    claim(args.out, [*RESULT_FILES, *REPORT_FILES])
+    evaluation = evaluate(args.corpus, args.model, config)
+    write_results([evaluation], args.out)
+    print(ranked_table(evaluation))
+    log.info(f"Report: {write_report([evaluation], args.out)}")
+    return 0

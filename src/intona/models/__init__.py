@@ -1,0 +1,1 @@
+"""Every model behind one interface. Imports only torch, NumPy, SciPy and scikit-learn."""

@@ -1,0 +1,72 @@
+"""Any model, fitted and calibrated, and its probabilities for new utterances."""
+
+import importlib
+from dataclasses import dataclass, replace
+from types import ModuleType
+
+import numpy as np
+
+from intona.arrays import Arrays, Floats, Ints
+from intona.config.schema import Config
+from intona.errors import IntonaError
+from intona.models.calibration import fit_temperature, log_softmax
+from intona.models.interface import Data, Fit, Task
+from intona.models.table import entry_of
+
+
+def _module(model: str) -> ModuleType:
+    return importlib.import_module(f"intona.models.{entry_of(model).module}")
+
+
+def _known_emotions_only(data: Data, known: Ints) -> Data:
+    return data if data.members is None else replace(data, members=data.members[..., known])
+
+
+def _probabilities(model: str, scores: Floats, state: Arrays) -> Floats:
+    if not np.isfinite(scores).all():
+        raise IntonaError(f"{model} gives scores that are not finite, so there is no result.")
+    probabilities = np.zeros((len(scores), len(state["known"])))
+    probabilities[:, state["known"]] = np.exp(log_softmax(scores / state["temperature"]))
+    return probabilities
+
+
+def fit_model(task: Task, known: Ints | None = None) -> Fit:
+    """Fit and calibrate. The result's `scores` are held-out probabilities over all emotions.
+
+    An emotion that the training side lacks is never predicted. `known` is the training side's
+    emotions, where `task` holds only a part of it.
+    """
+    known = np.unique(task.labels) if known is None else known
+    if len(known) < 2:
+        raise IntonaError(
+            f"{task.name} has one emotion to train on. Each emotion needs several speakers: "
+            "`intona inspect` shows which have too few."
+        )
+    labels = np.searchsorted(known, task.labels)
+    data = _known_emotions_only(task.data, known)
+    fit: Fit = _module(task.name).fit(replace(task, data=data, labels=labels, classes=len(known)))
+    temperature, _ = fit_temperature(fit.scores, labels[fit.heldout])
+    state = fit.state | {
+        "known": np.isin(np.arange(task.classes), known),
+        "temperature": np.array([temperature]),
+    }
+    heldout = _probabilities(task.name, fit.scores, state)
+    return Fit(state, fit.heldout, heldout, fit.curves, fit.chosen | {"temperature": temperature})
+
+
+@dataclass(frozen=True)
+class Prediction:
+    probabilities: Floats
+    embeddings: Floats
+
+
+class Predictor:
+    def __init__(self, model: str, state: Arrays, config: Config) -> None:
+        self.model, self.state = model, state
+        self.scorer = _module(model).load(model, state, config)
+
+    def __call__(self, data: Data) -> Prediction:
+        output = self.scorer(_known_emotions_only(data, np.flatnonzero(self.state["known"])))
+        none = np.zeros((len(output.scores), 0), np.float32)
+        embeddings = none if output.embeddings is None else output.embeddings
+        return Prediction(_probabilities(self.model, output.scores, self.state), embeddings)

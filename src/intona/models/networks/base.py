@@ -1,0 +1,90 @@
+"""What every network has: a body that embeds an utterance, and a classifier on the embedding."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from intona.arrays import Arrays, Floats
+from intona.config.schema import Config
+from intona.devices import resolve_device
+from intona.features.store import Clips
+
+_LENGTH_STEP = 16  # Batches are padded to its multiples: oneDNN compiles a kernel per shape.
+_CLIP_STD = 6
+
+
+class Body(nn.Module):
+    """Takes frames [batch, time, columns], 0 on the padding, and lengths to [batch, width]."""
+
+    width: int
+    segment_frames: int | None = None  # Set by a body that reads segments, not utterances.
+
+    def pieces(self, clip: Floats) -> list[Floats]:
+        """What is classified of an utterance."""
+        return [clip]
+
+
+Builder = Callable[[str, int, Config], Body]  # (model, columns, settings)
+
+
+class Network(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, body: Body, columns: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.body = body
+        self.classify = nn.Sequential(nn.Dropout(dropout), nn.Linear(body.width, classes))
+        self.register_buffer("mean", torch.zeros(columns))
+        self.register_buffer("scale", torch.ones(columns))
+
+    def batch(self, clips: Sequence[Floats]) -> tuple[Tensor, Tensor]:
+        """Standardised and padded frames, and their lengths."""
+        lengths = [len(clip) for clip in clips]
+        time = -(-max(lengths) // _LENGTH_STEP) * _LENGTH_STEP
+        padded = np.empty((len(clips), time, len(self.mean)), np.float32)
+        padded[:] = self.mean.cpu().numpy()
+        for row, clip in zip(padded, clips, strict=True):
+            row[: len(clip)] = clip
+        x = torch.from_numpy(padded).to(self.mean.device)
+        x = x.sub_(self.mean).mul_(self.scale).clamp_(-_CLIP_STD, _CLIP_STD)
+        return x, torch.tensor(lengths, device=x.device)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        embeddings = self.body(x, lengths)
+        return self.classify(embeddings), embeddings
+
+    @torch.inference_mode()
+    def read(self, clips: Clips, together: int = 1) -> list[tuple[Floats, Floats]]:
+        """Each utterance's logits [pieces, emotions] and embedding.
+
+        Taken one at a time, as by default, not even rounding depends on the other utterances.
+        """
+        self.eval()
+        results = {}
+        order = np.argsort(clips.lengths, kind="stable")
+        for start in range(0, len(order), together):
+            pieces = {i: self.body.pieces(clips[i]) for i in order[start : start + together]}
+            outputs = self(*self.batch([piece for own in pieces.values() for piece in own]))
+            ends = np.cumsum([len(own) for own in pieces.values()])[:-1]
+            logits, embeddings = (np.split(output.cpu().numpy(), ends) for output in outputs)
+            results |= {
+                i: (a, b.mean(0)) for i, a, b in zip(pieces, logits, embeddings, strict=True)
+            }
+        return [results[i] for i in range(len(clips))]
+
+    def arrays(self) -> Arrays:
+        return {f"net.{k}": v.detach().cpu().numpy().copy() for k, v in self.state_dict().items()}
+
+    def restore(self, state: Arrays) -> None:
+        self.load_state_dict({k: torch.tensor(state[f"net.{k}"]) for k in self.state_dict()})
+
+
+def load_network(build: Builder, name: str, state: Arrays, config: Config) -> Network:
+    columns, classes = len(state["net.mean"]), len(state["net.classify.1.bias"])
+    with torch.random.fork_rng([]):
+        network = Network(build(name, columns, config), columns, classes, 0)
+    network.restore(state)
+    return network.to(resolve_device(config.model.device))

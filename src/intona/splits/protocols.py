@@ -1,0 +1,209 @@
+"""The protocols. None reads an emotion label, but test1, which halves each kind of take."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from intona.arrays import Ints
+from intona.config.schema import SplitConfig
+from intona.corpus.manifest import Manifest
+from intona.errors import IntonaError, log, unknown
+from intona.splits.fold import Fold
+from intona.splits.groups import apart, codes, deal, recordings
+
+ENOUGH_VALIDATION = 600  # Utterances. Further inner parts would cost time and tell little more.
+
+_Sides = dict[str, tuple[Ints, Ints]]  # By fold name: training rows, scored rows.
+
+
+class _Corpus:
+    """The manifest's columns as numbers. `own` is the rows that may be scored."""
+
+    def __init__(self, manifest: Manifest, settings: SplitConfig) -> None:
+        self.manifest, self.settings = manifest, settings
+        own = np.array([u.corpus == manifest.name for u in manifest.utterances])
+        self.own, self.pooled = np.flatnonzero(own), np.flatnonzero(~own)
+        self.recording = recordings(manifest)
+        self.gender = codes([u.gender for u in manifest.utterances])
+
+    def has(self, column: str) -> bool:
+        return all(getattr(self.manifest.utterances[row], column) for row in self.own)
+
+    def column(self, column: str) -> Ints:
+        """A pooled corpus without this column still keeps its recordings whole."""
+        rows = zip(self.manifest.utterances, self.recording, strict=True)
+        return codes([(u.corpus, getattr(u, column) or int(recording)) for u, recording in rows])
+
+    def needed(self, column: str, least: int) -> Ints:
+        protocol, name = self.settings.protocol, self.manifest.name
+        what = {"text": "sentence ids (the column text)"}.get(column, f"the column {column}")
+        if not self.has(column):
+            rows = [self.manifest.utterances[row] for row in self.own]
+            lacking = [u.path for u in rows if not getattr(u, column)]
+            fix = f"Add it to the table, or {{{column}}} to the folder's pattern"
+            if column == "speaker":
+                fix += (
+                    ". Without speakers a score says nothing about new voices; to accept a "
+                    "speaker-dependent one, choose the protocol random"
+                )
+            raise IntonaError(
+                f"The protocol {protocol} needs {what}, which {len(lacking)} of {len(rows)} "
+                f"utterances of {name} lack, such as {lacking[0]}. {fix}."
+            )
+        values = self.column(column)
+        if (count := len(np.unique(values[self.own]))) < least:
+            kind = {"text": "sentences"}.get(column, f"{column}s")
+            raise IntonaError(
+                f"The protocol {protocol} needs at least {least} {kind}, and {name} has {count}. "
+                "Add more, or choose another protocol."
+            )
+        return values
+
+    def dealt(self, groups: Ints, parts: int, strata: Ints | None = None) -> Ints:
+        own_strata = None if strata is None else strata[self.own]
+        return deal(groups[self.own], parts, self.settings.seed, own_strata)
+
+    def in_turn(self, part: Ints, column: str | None = None) -> _Sides:
+        """Each part is scored once. Folds are named after `column`, or numbered."""
+        sides = {}
+        for value in np.unique(part):
+            test = self.own[part == value]
+            name = getattr(self.manifest.utterances[test[0]], column) if column else str(value + 1)
+            sides[name] = (self.own[part != value], test)
+        return sides
+
+    def halves(self, *parts: Ints) -> _Sides:
+        second = np.array(parts) == 1
+        return {"1": (self.own[~second.any(0)], self.own[second.all(0)])}
+
+
+def _speaker(c: _Corpus) -> _Sides:
+    return c.in_turn(c.dealt(c.needed("speaker", 3), c.settings.folds, c.gender))
+
+
+def _loso(c: _Corpus) -> _Sides:
+    return c.in_turn(c.needed("speaker", 3)[c.own], "speaker")
+
+
+def _given(c: _Corpus) -> _Sides:
+    sides = c.in_turn(c.needed("fold", 2)[c.own], "fold")
+    named = {name.casefold(): name for name in sides}
+    if {"train", "test"} <= named.keys():  # A fixed split: only its test side is scored.
+        return {named["test"]: sides[named["test"]]}
+    return sides
+
+
+def _random(c: _Corpus) -> _Sides:
+    return c.in_turn(c.dealt(c.recording, c.settings.folds))
+
+
+def _test1(c: _Corpus) -> _Sides:
+    c.needed("speaker", 1), c.needed("text", 1)
+    takes = codes([(u.speaker, u.emotion, u.text) for u in c.manifest.utterances])
+    return c.halves(c.dealt(c.recording, 2, takes))
+
+
+def _sentence_halves(c: _Corpus) -> Ints:
+    return c.dealt(c.needed("text", 4), 2)
+
+
+def _speaker_halves(c: _Corpus) -> Ints:
+    return c.dealt(c.needed("speaker", 4), 2, c.gender)
+
+
+def _cross_corpus(c: _Corpus) -> _Sides:
+    if not len(c.pooled):
+        raise IntonaError(
+            "The protocol cross_corpus trains on other corpora. Name them, as in "
+            "-S 'split.train_on=[ravdess]'."
+        )
+    return {"1": (c.own[:0], c.own)}
+
+
+@dataclass(frozen=True)
+class Protocol:
+    sides: Callable[[_Corpus], _Sides]
+    validate_by: tuple[str, ...]  # What validation keeps apart, besides recordings.
+
+
+PROTOCOLS = {
+    "speaker": Protocol(_speaker, ("speaker",)),
+    "loso": Protocol(_loso, ("speaker",)),
+    "given": Protocol(_given, ("speaker",)),
+    "random": Protocol(_random, ()),
+    "test1": Protocol(_test1, ()),
+    "test2": Protocol(lambda c: c.halves(_sentence_halves(c)), ("text",)),
+    "test3": Protocol(lambda c: c.halves(_speaker_halves(c)), ("speaker",)),
+    "test4": Protocol(
+        lambda c: c.halves(_speaker_halves(c), _sentence_halves(c)), ("speaker", "text")
+    ),
+    "cross_corpus": Protocol(_cross_corpus, ("speaker",)),
+}
+
+
+def _inner(c: _Corpus, train: Ints, columns: dict[str, Ints]) -> tuple[tuple[Ints, Ints], ...]:
+    """Validation parts of a training side, grouped as the protocol groups its scored folds."""
+    recording = c.recording[train]
+    groupings = {name: values[train] for name, values in columns.items()} or {"": recording}
+    # A part must be new in every grouping, so with two of them parts are few and large.
+    most = c.settings.inner_folds if len(groupings) == 1 else min(c.settings.inner_folds, 3)
+    count = min(most, *(len(np.unique(groups)) for groups in groupings.values()))
+    parts = np.array(
+        [
+            deal(groups, count, c.settings.seed, c.gender[train] if name == "speaker" else None)
+            for name, groups in groupings.items()
+        ]
+    )
+    # Validation should look like what is scored, so pooled corpora only ever train.
+    own = np.isin(train, c.own)
+    validates = own if own.any() else ~own
+    splits: list[tuple[Ints, Ints]] = []
+    for part in range(count):
+        validation = np.flatnonzero((parts == part).all(0) & validates)
+        fit = apart(np.flatnonzero((parts != part).all(0) | ~validates), validation, recording)
+        if len(fit) and len(validation) and sum(len(v) for _, v in splits) < ENOUGH_VALIDATION:
+            splits.append((fit, validation))
+    return tuple(splits)
+
+
+def _fold(c: _Corpus, name: str, train: Ints, test: Ints, columns: dict[str, Ints]) -> Fold:
+    whole = np.concatenate([train, c.pooled])
+    kept = apart(whole, test, c.recording)
+    if len(kept) < len(whole):
+        log.warning(
+            f"Fold {name}: {len(whole) - len(kept)} utterances are kept off the training side, "
+            "since they share a recording or identical audio with scored ones."
+        )
+    inner = _inner(c, kept, columns) if len(kept) else ()
+    if not inner or (not len(test) and name != "all"):
+        raise IntonaError(
+            f"Fold {name} of {c.manifest.name} has too little to train, validate and score under "
+            f"the protocol {c.settings.protocol}: its training side needs two separate "
+            f"{' and '.join(f'{column}s' for column in columns) or 'recordings'}, in files of "
+            "their own. Add recordings, or choose another protocol."
+        )
+    return Fold(name, kept, test, inner)
+
+
+def protocol_named(name: str) -> Protocol:
+    if name not in PROTOCOLS:
+        raise unknown("protocol", name, PROTOCOLS)
+    return PROTOCOLS[name]
+
+
+def make_folds(manifest: Manifest, settings: SplitConfig) -> list[Fold]:
+    protocol, corpus = protocol_named(settings.protocol), _Corpus(manifest, settings)
+    sides = protocol.sides(corpus)
+    columns = {name: corpus.column(name) for name in protocol.validate_by}
+    if settings.protocol == "given" and len(np.unique(columns["speaker"])) == 1:
+        columns = {}  # One speaker's own folds.
+    return [_fold(corpus, name, train, test, columns) for name, (train, test) in sides.items()]
+
+
+def whole_corpus(manifest: Manifest, settings: SplitConfig) -> Fold:
+    """The fold that fits a model for use: everything trains, validated by speaker if it can be."""
+    corpus = _Corpus(manifest, settings)
+    speakers = corpus.column("speaker")
+    columns = {"speaker": speakers} if len(np.unique(speakers[corpus.own])) > 1 else {}
+    return _fold(corpus, "all", corpus.own, corpus.own[:0], columns)
