@@ -1,0 +1,1 @@
+"""A trained model, saved as a bundle and ready for audio."""

@@ -1,0 +1,148 @@
+"""A bundle on disk: a folder of JSON, safetensors and a model card. Nothing in it is ever run."""
+
+import dataclasses
+import hashlib
+import shutil
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from intona.arrays import Arrays
+from intona.errors import IntonaError
+from intona.recognizer.card import Card, card_text
+from intona.storage import atomic, read_json, write_json, write_text
+
+FORMAT_VERSION = 1
+ABOUT, WEIGHTS, CARD = "bundle.json", "weights.safetensors", "README.md"
+_KIND = "intona-bundle"
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str  # On the hub, or the last part of a folder's path.
+    on_hub: bool
+    revision: str = field(metadata={"pattern": "^[0-9a-f]+$"})
+
+
+@dataclass(frozen=True)
+class About:
+    model: str
+    labels: tuple[str, ...]
+    settings: dict[str, dict[str, Any]]  # Sections of params.yaml.
+    encoders: dict[str, Encoder]  # By their key in encoder.checkpoints.
+    card: Card
+
+
+@dataclass(frozen=True)
+class Bundle:
+    about: About
+    states: dict[str, Arrays]  # Of the model and its members.
+
+
+def damaged(folder: Path, cause: str) -> IntonaError:
+    return IntonaError(f"The bundle {folder} is damaged: {cause}. Copy or train it again.")
+
+
+def _description(folder: Path) -> dict[str, Any]:
+    if not (folder / ABOUT).is_file():
+        cause = f"it holds no {ABOUT}" if folder.is_dir() else "there is no such folder"
+        raise IntonaError(f"{folder} is not a bundle: {cause}. `intona train` makes one.")
+    try:
+        fields = read_json(folder / ABOUT)
+    except (ValueError, RecursionError):
+        raise damaged(folder, f"{ABOUT} is not valid JSON") from None
+    if not isinstance(fields, dict) or fields.get("kind") != _KIND:
+        raise damaged(folder, f"{ABOUT} does not describe an Intona model")
+    return fields
+
+
+def check_replaceable(out: Path) -> None:
+    """Refuse a place that holds anything but an earlier bundle."""
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise IntonaError(f"{out} is a file. A bundle is a folder: give another name.")
+    if out.resolve() == Path.cwd():
+        raise IntonaError(f"{out} is the current folder. Give the bundle a folder of its own.")
+    foreign = {path.name for path in out.iterdir()}
+    try:
+        _description(out)
+    except IntonaError:
+        pass
+    else:
+        foreign -= {ABOUT, WEIGHTS, CARD}
+    if foreign:
+        raise IntonaError(
+            f"{out} holds files that are not part of a bundle, such as {min(foreign)}. "
+            "Move them away or choose another folder."
+        )
+
+
+def save_bundle(bundle: Bundle, out: Path) -> None:
+    """Write beside `out` and then rename, so that it never holds a part or a mix of two."""
+    about, target = bundle.about, out.resolve()
+    weights = save(
+        {
+            f"{model}/{name}": np.asarray(array, order="C")
+            for model, state in bundle.states.items()
+            for name, array in state.items()
+        }
+    )
+    head = {
+        "kind": _KIND,
+        "format_version": FORMAT_VERSION,
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+    }
+    new, old = (target.parent / f".{uuid.uuid4().hex}.{age}" for age in ("partial", "replaced"))
+    try:
+        with atomic(new / WEIGHTS) as stream:
+            stream.write(weights)
+        write_json(new / ABOUT, head | dataclasses.asdict(about))
+        encoders = [encoder.name for encoder in about.encoders.values()]
+        write_text(new / CARD, card_text(about.model, about.card, encoders))
+        check_replaceable(out)
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(new, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def read_bundle(folder: Path) -> Bundle:
+    fields = _description(folder)
+    version = fields.get("format_version")
+    if not isinstance(version, int) or version < 1:
+        raise damaged(folder, f"{ABOUT} has no format version")
+    if version > FORMAT_VERSION:
+        raise IntonaError(
+            f"The bundle {folder} has format version {version}, which is newer than this "
+            f"release's {FORMAT_VERSION}. Upgrade Intona."
+        )
+    try:
+        about = TypeAdapter(About).validate_python(fields)
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"]))
+        raise damaged(folder, f"{key} in {ABOUT} is missing or wrong") from None
+    if not (folder / WEIGHTS).is_file():
+        raise damaged(folder, f"{WEIGHTS} is missing")
+    weights = (folder / WEIGHTS).read_bytes()
+    if hashlib.sha256(weights).hexdigest() != fields.get("weights_sha256"):
+        raise damaged(folder, f"{WEIGHTS} does not match its checksum")
+    try:
+        arrays = load(weights)
+    except SafetensorError:
+        raise damaged(folder, f"{WEIGHTS} is not a safetensors file") from None
+    states: dict[str, Arrays] = {}
+    for key, array in arrays.items():
+        model, _, name = key.partition("/")
+        states.setdefault(model, {})[name] = array
+    return Bundle(about, states)
