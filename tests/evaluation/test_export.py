@@ -24,7 +24,7 @@ def test_the_summary_follows_from_the_predictions(tmp_path):
         "corpus,seed,start,end,marks"
     )
     assert {(r["corpus"], r["marks"]) for r in rows} == {("demo", "synthetic")}
-    assert (rows[0]["speaker"], rows[0]["fold"], rows[-1]["fold"]) == ("00", "fold1", "fold2")
+    assert (rows[0]["speaker"], rows[0]["fold"], rows[-1]["fold"]) == ("00", "1", "2")
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert {corpus: list(models) for corpus, models in summary.items()} == {"demo": ["svm", "gcn"]}
     for model, scores in summary["demo"].items():

@@ -17,7 +17,7 @@ from intona.report.diagnostics import Reliability, spread_ratio
 from intona.report.terminal import ranked_table
 from intona.report.write import REPORT_FILES, write_report
 
-MARKUP = "<img src=x>&"
+MARKUP = "<img src=x> & a label too long for its place"
 LABELS = ("ཁོང་ཁྲོ", "giận dữ", "愤怒", MARKUP)
 
 
@@ -69,6 +69,10 @@ def test_the_tables_hold_the_right_scores(evaluation, out):
     brier = np.mean([brier_score_loss(evaluation.actual, run.probabilities) for run in runs])
     assert float(table(out, "calibration")[1]["Brier"]) == pytest.approx(brier)
     assert len(table(out, "pairs")) == 3
+    emotion, label = table(out, "emotions")[4], evaluation.manifest.labels[0]
+    assert (emotion["Model"], emotion["Emotion"], emotion["Utterances"]) == ("gcn", label, "24")
+    assert float(emotion["Recall"]) == pytest.approx(right[evaluation.actual == 0].mean())
+    assert float(table(out, "confusion-gcn")[0][label]) == right[evaluation.actual == 0].sum()
 
 
 def test_f0_is_measured_on_the_audio(out):
@@ -168,7 +172,8 @@ def test_the_page_in_a_browser(evaluation, out):
         page.goto((out / "report.html").as_uri())
         headline = f"svm is the best of 3 models, with UAR {evaluation.scores('svm')['uar']:.3f}"
         assert page.inner_text(".headline").startswith(headline)
-        assert set(LABELS) <= set(page.locator("svg text").all_text_contents())
+        assert {*LABELS[:3], "gcn"} <= set(page.locator("svg text").all_text_contents())
+        assert MARKUP in page.locator("td").all_text_contents()
         assert page.locator("img, script").count() == 0
         page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
         for width in (1366, 375):

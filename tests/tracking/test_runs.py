@@ -44,7 +44,7 @@ def test_a_run_per_model_and_a_child_per_fold(folder, tmp_path, monkeypatch):
     found = logged(folder, "it's 藏")
     assert len(found) == 6
     parent = found["gcn on it's 藏 (synthetic)"]
-    child = found["gcn on it's 藏 (synthetic), fold2"]
+    child = found["gcn on it's 藏 (synthetic), fold 2"]
     run, tags = evaluation.runs[1], parent.data.tags
     right = run.predicted == evaluation.actual
     assert parent.data.metrics["uar"] == pytest.approx(evaluation.scores("gcn")["uar"])
@@ -89,7 +89,7 @@ def test_an_interrupted_attempt_is_replaced(folder, monkeypatch):
     log = runs._log
 
     def interrupted(connection, run_id, params, *rest):
-        if params.get("fold") == "fold2":
+        if params.get("fold") == "2":
             raise KeyboardInterrupt
         log(connection, run_id, params, *rest)
 

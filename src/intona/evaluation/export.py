@@ -13,6 +13,7 @@ from intona.arrays import Floats
 from intona.evaluation.results import Evaluation, Predictions
 from intona.evaluation.scores import overall, per_emotion
 from intona.evaluation.statistics import METRICS, Bootstrap, chance, grouped_confusions
+from intona.models.table import settings_of
 from intona.outputs import csv_text
 from intona.storage import atomic, write_json, write_text
 
@@ -40,6 +41,14 @@ def dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str
         else:
             shown = f"[{', '.join(map(str, value))}]" if isinstance(value, tuple | list) else value
             yield f"{prefix}{key}", str(shown)
+
+
+def settings_used(evaluation: Evaluation, model: str) -> dict[str, Any]:
+    """The settings that all models share, and the sections that this one trains by."""
+    config = evaluation.config
+    shared = {name: vars(getattr(config, name)) for name in ("split", "audio", "frames", "adapt")}
+    seeds = {"seed": config.seed, "repeats": len(evaluation.runs_of(model))}
+    return seeds | shared | settings_of(model, config)
 
 
 def _prediction_rows(evaluation: Evaluation, columns: list[str]) -> Iterator[list[object]]:

@@ -55,12 +55,12 @@ def grouped_confusions(evaluation: Evaluation, run: Predictions, groups: Ints, c
     return np.bincount(cells, minlength=count * classes**2).reshape(count, classes, classes)
 
 
-def mean_confusion(evaluation: Evaluation, model: str) -> Floats:
-    """Counts [actual, predicted], pooled over the folds and averaged over the seeds."""
+def pooled_confusion(evaluation: Evaluation, model: str) -> Ints:
+    """Counts [actual, predicted], summed over the folds and the seeds."""
     runs = evaluation.runs_of(model)
     each = [grouped_confusions(evaluation, run, np.zeros_like(run.rows), 1)[0] for run in runs]
-    mean: Floats = np.mean(each, 0)
-    return mean
+    total: Ints = np.sum(each, 0)
+    return total
 
 
 def ranking(evaluation: Evaluation) -> list[str]:

@@ -220,6 +220,7 @@ def heat_map(
     """Shares [rows, columns] between 0 and 1, written in the cells as percentages."""
     rows, columns = ([shortened(name, _LABEL_PX) for name in names] for names in (rows, columns))
     left = MARGIN + 8 + LINE_PX * bool(row_label) + max(map(text_width, rows))
+    left = max(left, 0.71 * text_width(columns[0]))  # Room for the first label, if it slants.
     cell_px, row_px = min(84, max(26, (WIDTH - MARGIN - left) / len(columns))), 26
     canvas = _canvas(heading, max(WIDTH, left + cell_px * len(columns) + MARGIN))
     top = canvas.y

@@ -27,7 +27,7 @@ def learning(subject: Subject) -> list[Block]:
         for ending, label in (("loss", "loss"), ("uar", "UAR")):
             series = {
                 name.partition("_")[0]: (range(1, len(curve) + 1), curve)
-                for name, curve in curves.items()
+                for name, curve in reversed(curves.items())  # Validation keeps the first colour.
                 if name.endswith(ending)
             }
             if series:
@@ -40,7 +40,8 @@ def learning(subject: Subject) -> list[Block]:
         return []
     return [
         "Means over the folds and seeds, up to the last epoch that all of them reached. The "
-        "validation part is split off the training side.",
+        "validation part is split off the training side. Only the training loss includes label "
+        "smoothing and center loss.",
         *rows[0],
         Folded("The other networks", [figure for row in rows[1:] for figure in row]),
     ]
@@ -77,7 +78,8 @@ def _calibration_scores(probabilities: Floats, actual: Ints) -> list[float]:
 
 
 def calibration(subject: Subject) -> list[Block]:
-    evaluation, series = subject.evaluation, {}
+    evaluation = subject.evaluation
+    series: dict[str, tuple[Floats, Floats]] = {}
     rows: list[list[Cell]] = []
     for model in subject.ranking:
         pairs = [(r.probabilities, evaluation.actual[r.rows]) for r in evaluation.runs_of(model)]
@@ -131,7 +133,9 @@ def embedding_figure(subject: Subject, run: Predictions) -> Block:
     actual = subject.evaluation.actual[run.rows[kept]]
     groups = {label: points[actual == i] for i, label in enumerate(subject.labels)}
     title = f"{run.model}, loss {subject.evaluation.config.model.loss}: embeddings"
-    heading = subject.heading(f"embeddings-{run.model}", f"{title} of {run.details[fold].name}")
+    heading = subject.heading(
+        f"embeddings-{run.model}", f"{title} of fold {run.details[fold].name}"
+    )
     return scatter(heading, groups, "first principal component", "second")
 
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from intona.arrays import RATE_HZ
 from intona.config.schema import Config
-from intona.evaluation.export import dotted
+from intona.evaluation.export import dotted, settings_used
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import CONFIDENCE, RESAMPLES
 from intona.models.table import settings_of
@@ -103,7 +103,7 @@ def methods_paragraph(subject: Subject) -> str:
         f"We evaluated {_listed([_model_phrase(m, config) for m in evaluation.models])}.",
         f"The protocol was {protocol_phrase(evaluation)}. Scaling and every choice of "
         "hyperparameters used the training side alone.",
-        *(_MARKS[mark] for mark in evaluation.marks),
+        *(_MARKS.get(mark, f"The results are {mark}.") for mark in evaluation.marks),
     ]
     if any("augment" in settings_of(model, config) for model in evaluation.models):
         sentences += _training_sentences(config)
@@ -120,12 +120,9 @@ def methods_paragraph(subject: Subject) -> str:
 
 
 def methods(subject: Subject) -> list[Block]:
-    config = subject.evaluation.config
-    used = dict(
-        dotted({"seed": config.seed, "repeats": subject.seeds, "split": vars(config.split)})
-    )
+    used: dict[str, str] = {}
     for model in subject.evaluation.models:
-        used |= dotted(settings_of(model, config))
+        used |= dotted(settings_used(subject.evaluation, model))
     table = subject.table("settings", "Settings", ["Key", "Value"], sorted(used.items()))
     paragraph = Passage(f"{subject.prefix}methods", methods_paragraph(subject))
     return [paragraph, Folded("The settings that these models use", [table])]

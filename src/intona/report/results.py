@@ -1,6 +1,7 @@
 """The sections that say how well each model did: overall, and by emotion, speaker and gender."""
 
 from collections.abc import Sequence
+from statistics import fmean, stdev
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from intona.evaluation.statistics import (
     METRICS,
     chance,
     grouped_confusions,
-    mean_confusion,
+    pooled_confusion,
 )
 from intona.report.charts import grouped_bars, heat_map, interval_chart
 from intona.report.methods import protocol_phrase
@@ -73,7 +74,8 @@ def models(subject: Subject) -> list[Block]:
         for metric in ("uar", "accuracy")
     ]
     blocks: list[Block] = [
-        f"UAR is the mean of the emotions' recalls. {bootstrap.description}",
+        f"UAR is the mean of the emotions' recalls. {bootstrap.description}"
+        + " Picking the best of several models flatters its score." * (len(subject.ranking) > 1),
         *figures,
         subject.table("models", f"Scores with {CONFIDENCE:.0%} intervals", header, rows),
     ]
@@ -81,7 +83,7 @@ def models(subject: Subject) -> list[Block]:
         rows = []
         for model in subject.ranking:
             uars = [evaluation.scores_of(run)["uar"] for run in evaluation.runs_of(model)]
-            rows.append([model, np.mean(uars), np.std(uars, ddof=1), min(uars), max(uars)])
+            rows.append([model, fmean(uars), stdev(uars), min(uars), max(uars)])
         header = ["Model", "Mean", "Standard deviation", "Lowest", "Highest"]
         blocks.append(subject.table("seeds", f"UAR over {subject.seeds} seeds", header, rows))
     return blocks
@@ -112,8 +114,9 @@ def comparisons(subject: Subject) -> list[Block]:
 
 def emotions(subject: Subject) -> list[Block]:
     labels = subject.labels
-    counts = {model: mean_confusion(subject.evaluation, model) for model in subject.ranking}
+    counts = {model: pooled_confusion(subject.evaluation, model) for model in subject.ranking}
     scores = {model: per_emotion(matrix) for model, matrix in counts.items()}
+    sizes = (counts[subject.best].sum(1) // subject.seeds).tolist()
     matrices, tables = [], []
     for model, matrix in counts.items():
         totals = matrix.sum(1, keepdims=True)
@@ -121,13 +124,14 @@ def emotions(subject: Subject) -> list[Block]:
         heading = subject.heading(f"confusion-{model}", f"{model}: confusion, % of each row")
         matrices.append(heat_map(heading, labels, labels, shares, "actual", "predicted"))
         caption = f"{model}: utterances by actual and predicted emotion"
-        cells = [[label, *row] for label, row in zip(labels, matrix.tolist(), strict=True)]
+        per_seed = (matrix / subject.seeds).tolist()
+        cells = [[label, *row] for label, row in zip(labels, per_seed, strict=True)]
         digits = int(subject.seeds > 1)
         tables.append(
             subject.table(f"confusion-{model}", caption, ["Actual", *labels], cells, digits)
         )
     rows: list[list[Cell]] = [
-        [model, label, round(counts[model][i].sum()), *(v[i] for v in scores[model].values())]
+        [model, label, sizes[i], *(v[i] for v in scores[model].values())]
         for model in subject.ranking
         for i, label in enumerate(labels)
     ]

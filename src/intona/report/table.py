@@ -20,7 +20,7 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        '"': r"\textquotedbl{}",
+        '"': r"\texttt{\char34}",  # The default font encoding has no \textquotedbl.
         "`": r"\textasciigrave{}",
     }
 )

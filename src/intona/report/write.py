@@ -6,7 +6,7 @@ from intona.corpus.audit import audit
 from intona.evaluation.results import Evaluation
 from intona.report import diagnostics, recordings, results
 from intona.report.methods import methods
-from intona.report.page import REPORT_FILES, Section, write_page
+from intona.report.page import REPORT_FILES, Block, Section, write_page
 from intona.report.subject import Subject
 
 __all__ = ["REPORT_FILES", "write_report"]
@@ -16,7 +16,7 @@ def _sections(subject: Subject, part: str) -> list[Section]:
     evaluation = subject.evaluation
     folds = [(fold.name, fold.train, fold.test) for fold in evaluation.folds]
     warnings = audit(evaluation.manifest, folds).warnings
-    contents = {
+    contents: dict[str, list[Block]] = {
         "": [results.answer(subject, warnings)],
         "Models": results.models(subject),
         "Paired tests": results.comparisons(subject),

@@ -13,11 +13,17 @@ from typing import Any
 import numpy as np
 
 from intona.digests import digest
-from intona.evaluation.export import dotted, marked_name, mean_curves, run_detail, write_results
+from intona.evaluation.export import (
+    dotted,
+    marked_name,
+    mean_curves,
+    run_detail,
+    settings_used,
+    write_results,
+)
 from intona.evaluation.results import Evaluation
 from intona.evaluation.scores import per_emotion
-from intona.evaluation.statistics import METRICS, interval, mean_confusion
-from intona.models.table import settings_of
+from intona.evaluation.statistics import METRICS, interval, pooled_confusion
 from intona.tracking.connection import Connection, connect
 
 __all__ = ["connect", "provenance", "track"]
@@ -93,7 +99,7 @@ def _log_folds(connection: Connection, evaluation: Evaluation, tags: dict[str, s
     for run in evaluation.runs:
         for detail, fold in zip(run.details, run_detail(evaluation, run)["folds"], strict=True):
             seed = f", seed {run.seed}" if len(evaluation.runs) > 1 else ""
-            name = f"{run.model} on {marked_name(evaluation)}, {detail.name}{seed}"
+            name = f"{run.model} on {marked_name(evaluation)}, fold {detail.name}{seed}"
             child = _start(connection, name, tags)
             params = {"fold": detail.name, "seed": run.seed, "chosen": detail.chosen}
             scores = {metric: fold[metric] for metric in (*METRICS, "validation_uar")}
@@ -105,11 +111,11 @@ def _log_model(
     connection: Connection, evaluation: Evaluation, tags: dict[str, str], report: Path | None
 ) -> None:
     """Log an evaluation of one model. Its run is finished last, to show that nothing is missing."""
-    (model,), config, manifest = evaluation.models, evaluation.config, evaluation.manifest
+    (model,), manifest = evaluation.models, evaluation.manifest
     _, low, high = interval(evaluation, model)
     scores = evaluation.scores(model) | {"uar_low": low, "uar_high": high}
     label_tags = {}
-    recalls = per_emotion(mean_confusion(evaluation, model))["recall"]
+    recalls = per_emotion(pooled_confusion(evaluation, model))["recall"]
     for index, (label, recall) in enumerate(zip(manifest.labels, recalls, strict=True)):
         name = label if _PLAIN_LABEL.fullmatch(label) else f"label.{index}"
         scores[f"recall/{name}"] = recall
@@ -117,11 +123,7 @@ def _log_model(
 
     name = f"{model} on {marked_name(evaluation)}"
     parent = _start(connection, name, tags | label_tags | {"level": "model"})
-    params = settings_of(model, config) | {
-        "split": vars(config.split),
-        "seed": config.seed,
-        "repeats": len(evaluation.runs),
-    }
+    params = settings_used(evaluation, model)
     _log(connection, parent, params, scores, mean_curves(evaluation.runs))
     with tempfile.TemporaryDirectory() as scratch:
         write_results([evaluation], Path(scratch))
