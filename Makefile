@@ -1,0 +1,36 @@
+PYTHON ?= python3.11
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+CASES := frame35 training gmm prm87 nkululeko encoder robustness scale interfaces
+
+.PHONY: setup run test lint bench ui
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) -e '.[dev,dask,encoders]'
+	touch $@
+
+.venv/.bench: .venv/.installed
+	$(INSTALL) -e '.[bench]'
+	touch $@
+
+run: setup
+	VIRTUAL_ENV= $(BIN)/dvc repro
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+bench: .venv/.bench
+	@set -e; for case in $(or $(CASE),$(CASES)); do $(BIN)/python -m benchmarks.$$case; done
+
+ui: setup
+	@test -f mlflow/mlflow.db || { echo "No runs are logged yet. Run 'make run' first." >&2; exit 1; }
+	MLFLOW_DISABLE_TELEMETRY=true $(BIN)/mlflow ui --backend-store-uri sqlite:///mlflow/mlflow.db

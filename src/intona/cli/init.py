@@ -1,0 +1,29 @@
+"""intona init"""
+
+import argparse
+from pathlib import Path
+
+from intona.config.schema import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument(
+        "--corpus", type=Path, metavar="PATH", help="your table or folder (default: the demo)"
+    )
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    import shlex
+
+    from intona.pipeline.project import create_project
+
+    create_project(args.folder, config, args.corpus)
+    dvc = ".venv/bin/dvc" if (args.folder / ".venv").is_symlink() else "dvc"
+    print(f"Made a git and DVC project in {args.folder}. Next:\n")
+    print(f"  cd {shlex.quote(str(args.folder))}\n  {dvc} repro")
+    print("  git add dvc.lock metrics && git commit -m 'Record the first results'\n")
+    if not args.corpus:
+        print("For your own recordings, set corpora to [mine] and corpus.mine.path in params.yaml.")
+    print("The report will be results/report/report.html. params.yaml holds every setting.")
+    return 0

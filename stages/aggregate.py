@@ -1,0 +1,17 @@
+"""Pool the folds into scores, predictions per utterance and the data of `dvc plots`."""
+
+from intona.config.schema import Config
+from intona.evaluation.export import write_metrics, write_plots, write_predictions
+from intona.pipeline.evaluations import load_evaluations
+from intona.pipeline.stage import METRICS, RESULTS, run
+
+
+def main(config: Config) -> None:
+    evaluations = load_evaluations(config)
+    write_metrics(evaluations, METRICS)
+    write_predictions(evaluations, RESULTS / "predictions.csv")
+    write_plots(evaluations, RESULTS / "plots")
+
+
+if __name__ == "__main__":
+    run(main)

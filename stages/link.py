@@ -1,0 +1,28 @@
+"""Check the params, and link to the corpus's files so that DVC sees them change."""
+
+import dataclasses
+
+from intona.api import check_names
+from intona.config.schema import Config
+from intona.corpus.locate import DEMO
+from intona.errors import IntonaError, unknown
+from intona.pipeline.sources import watch
+from intona.pipeline.stage import SOURCES, run, stage_item
+from intona.storage import write_json
+
+
+def main(config: Config) -> None:
+    corpus = stage_item()
+    check_names(config)
+    if corpus != DEMO and corpus not in config.corpus:
+        raise unknown("name in corpora", corpus, [DEMO, *config.corpus])
+    if "/" in corpus or corpus.startswith("."):
+        raise IntonaError(f"corpora: '{corpus}' names files, so leave out '/' and a leading '.'.")
+    watch(corpus, config)
+    # Only this corpus's own settings, so that another's do not rerun its ingest.
+    settings = config.demo if corpus == DEMO else config.corpus[corpus]
+    write_json(SOURCES / corpus / "settings.json", dataclasses.asdict(settings))
+
+
+if __name__ == "__main__":
+    run(main)
