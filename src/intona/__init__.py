@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from intona.api import evaluate, extract_features
+    from intona.bundling import train
     from intona.config.load import load_config
     from intona.errors import IntonaError
+    from intona.recognizer.recognizer import load
 
-__all__ = ["IntonaError", "evaluate", "extract_features", "load_config"]
+__all__ = ["IntonaError", "evaluate", "extract_features", "load", "load_config", "train"]
 
 # Imported on first use, so that `import intona` costs nothing.
 _HOMES = {
     "IntonaError": "errors",
     "evaluate": "api",
     "extract_features": "api",
+    "load": "recognizer.recognizer",
     "load_config": "config.load",
+    "train": "bundling",
 }
 
 

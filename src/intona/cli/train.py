@@ -1,0 +1,44 @@
+"""intona train"""
+
+import argparse
+from pathlib import Path
+
+from intona.cli import CORPUS_HELP
+from intona.config.schema import Config
+from intona.errors import log
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
+    parser.add_argument("--model", metavar="NAME", help="default: bundle.model")
+    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a folder")
+    parser.add_argument(
+        "--score",
+        action="store_true",
+        help="cross-validate first, for the model card; folds from `intona evaluate` are reused",
+    )
+    parser.add_argument("--protocol", metavar="NAME", help="for --score (default: split.protocol)")
+    parser.add_argument(
+        "--mlflow",
+        type=Path,
+        metavar="DIR",
+        help="log the bundle as a model to DIR/mlflow.db, or to MLFLOW_TRACKING_URI if that is set",
+    )
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    from intona.bundling import train
+    from intona.config.load import with_overrides
+    from intona.recognizer.bundle import read_bundle
+    from intona.recognizer.card import headline
+
+    if args.protocol:
+        config = with_overrides(config, {"split.protocol": args.protocol})
+    about = read_bundle(train(args.corpus, args.model, args.out, config, score=args.score)).about
+    print(headline(about.model, about.card))
+    log.info(f"Bundle: {args.out}")
+    if args.mlflow:
+        from intona.tracking.models import log_bundle
+
+        log_bundle(args.out, args.mlflow)
+    return 0

@@ -1,0 +1,73 @@
+"""What a caller may give as audio: a file, or an array with its rate."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from intona.arrays import RATE_HZ, Floats
+from intona.audio import MAX_UTTERANCE_S, SUFFIXES, load_audio, stream_audio, to_mono_16k
+from intona.errors import IntonaError
+
+Audio = str | os.PathLike[str] | NDArray[Any]
+
+_BLOCK_S = 30
+_MOST_CHANNELS = 32
+_LOWEST_RATE_HZ, _HIGHEST_RATE_HZ = 4_000, 768_000
+
+
+def _converted(audio: Audio, rate_hz: float | None, limit_s: float) -> Floats:
+    array = np.asarray(audio)
+    if array.dtype.kind not in "fi" or array.ndim not in (1, 2) or not array.size:
+        raise IntonaError(
+            "Give one recording: a path, or an array of floats or signed integers that is "
+            "shaped [samples] or [samples, channels] and is not empty."
+        )
+    if array.ndim == 2 and array.shape[1] > _MOST_CHANNELS:
+        raise IntonaError(
+            f"The array is shaped {array.shape}. Transpose it to [samples, channels]."
+        )
+    if rate_hz is None or not _LOWEST_RATE_HZ <= rate_hz <= _HIGHEST_RATE_HZ:
+        raise IntonaError(
+            f"An array needs its sample rate, from {_LOWEST_RATE_HZ} to {_HIGHEST_RATE_HZ} Hz, "
+            "as in predict(samples, 16000)."
+        )
+    if len(array) > limit_s * rate_hz:
+        raise IntonaError(
+            f"The array is longer than the limit of {limit_s} s for one utterance. Use timeline()."
+        )
+    if not np.isfinite(array).all():
+        raise IntonaError("The array has samples that are not finite. Remove them.")
+    if array.dtype.kind == "i":
+        # Python's integers become int64, which is no format of audio: they are taken as 16-bit.
+        array = array / 2 ** (15 if array.itemsize == 8 else 8 * array.itemsize - 1)
+    return to_mono_16k(array, rate_hz)
+
+
+def samples_of(audio: Audio, rate_hz: float | None) -> Floats:
+    """One utterance, mono at RATE_HZ. A file states its own rate."""
+    if isinstance(audio, str | os.PathLike):
+        return load_audio(Path(audio))
+    return _converted(audio, rate_hz, MAX_UTTERANCE_S)
+
+
+def blocks_of(audio: Audio, rate_hz: float | None) -> Iterator[Floats]:
+    """A recording of any length, in blocks."""
+    if isinstance(audio, str | os.PathLike):
+        return stream_audio(Path(audio), _BLOCK_S)
+    samples, size = _converted(audio, rate_hz, np.inf), _BLOCK_S * RATE_HZ
+    return (samples[start : start + size] for start in range(0, len(samples), size))
+
+
+def audio_files(path: Path) -> list[Path]:
+    """The path itself, or a folder's audio at any depth, in order."""
+    from intona.corpus.folders import _audio_files
+
+    if not path.is_dir():
+        return [path]
+    if not (files := [path / name for name in _audio_files(path)]):
+        raise IntonaError(f"{path} holds no audio files ({', '.join(sorted(SUFFIXES))}).")
+    return files

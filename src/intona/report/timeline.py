@@ -1,0 +1,92 @@
+"""One recording over time: its emotions, and its pitch."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from intona.arrays import Floats
+from intona.report.svg import (
+    MARGIN,
+    MUTED,
+    WIDTH,
+    Canvas,
+    Figure,
+    Scale,
+    colour,
+    round_ticks,
+    shortened,
+)
+
+Span = tuple[float, float, Mapping[str, float]]  # Start and end in seconds, and probabilities.
+WIDE_PX = 2 * WIDTH
+_LEFT_PX = 92
+_LANE_PX = 28
+_PITCH_PX = 170
+_MINUTES_FROM_S = 600
+
+
+def _time_axis(canvas: Canvas, duration_s: float, bottom: float) -> Scale:
+    unit_s, unit = (60, "min") if duration_s > _MINUTES_FROM_S else (1, "s")
+    x = Scale(0, duration_s, _LEFT_PX, canvas.width - MARGIN - 10)
+    for tick in round_ticks(0, duration_s / unit_s):
+        if 0 <= tick * unit_s <= duration_s:
+            canvas.line(x(tick * unit_s), canvas.y, x(tick * unit_s), bottom)
+            canvas.text(x(tick * unit_s), bottom + 12, f"{tick:g}", "middle", fill=MUTED)
+    canvas.text((x.start_px + x.end_px) / 2, bottom + 31, f"Time ({unit})", "middle", fill=MUTED)
+    canvas.y = bottom + 38
+    return x
+
+
+def timeline_figure(
+    spans: Sequence[Span],
+    labels: Sequence[str],
+    about: str = "",
+    duration_s: float | None = None,
+    width: float = WIDTH,
+) -> Figure:
+    """A lane per emotion, with a bar for each stretch of speech."""
+    key = "Height is probability; solid bars are predictions." if spans else "No speech was found."
+    canvas = Canvas("Emotions over time", f"{about} {key}", width)
+    top = canvas.y
+    duration_s = duration_s or (spans[-1][1] if spans else 1)
+    x = _time_axis(canvas, duration_s, top + _LANE_PX * len(labels))
+    for lane, label in enumerate(labels):
+        base = top + _LANE_PX * (lane + 1)
+        canvas.line(x.start_px, base, x.end_px, base)
+        canvas.text(_LEFT_PX - 6, base - _LANE_PX / 2, shortened(label, _LEFT_PX - MARGIN), "end")
+        for start_s, end_s, probabilities in spans:
+            height = probabilities[label] * (_LANE_PX - 3)
+            canvas.add(
+                "rect",
+                x=x(start_s),
+                y=base - height,
+                width=max(0.5, x(end_s) - x(start_s)),
+                height=height,
+                fill=colour(lane),
+                opacity=1 if probabilities[label] == max(probabilities.values()) else 0.4,
+            )
+    return canvas.figure("timeline")
+
+
+def pitch_figure(times_s: Floats, f0_hz: Floats, duration_s: float) -> Figure:
+    """The contour, with gaps where `f0_hz` is 0."""
+    voiced = np.flatnonzero(f0_hz)
+    canvas = Canvas(
+        "Pitch", "F0, where the voice has one." if len(voiced) else "Nothing is voiced."
+    )
+    top = canvas.y
+    x = _time_axis(canvas, duration_s, top + _PITCH_PX)
+    if len(voiced):
+        ticks = round_ticks(float(f0_hz[voiced].min()), float(f0_hz.max()))
+        y = Scale(ticks[0], ticks[-1], top + _PITCH_PX, top)
+        for tick in ticks:
+            canvas.line(x.start_px, y(tick), x.end_px, y(tick))
+            canvas.text(_LEFT_PX - 6, y(tick), f"{tick:g} Hz", "end", fill=MUTED)
+        runs = np.split(voiced, np.flatnonzero(np.diff(voiced) > 1) + 1)
+        path = "".join(
+            "M" + " ".join(f"{x(times_s[i]):.1f},{y(f0_hz[i]):.1f}" for i in run) for run in runs
+        )
+        canvas.add(
+            "path", d=path, fill="none", stroke=colour(0), stroke_width=1.8, stroke_linejoin="round"
+        )
+    return canvas.figure("pitch")

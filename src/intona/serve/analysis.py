@@ -1,0 +1,46 @@
+"""The answer to one upload."""
+
+from pathlib import Path
+from typing import Any
+
+from intona.audio import RATE_HZ, load_audio
+from intona.features.grid import Grid
+from intona.features.pitch import f0_hz
+from intona.recognizer.recognizer import Recognizer
+from intona.report.timeline import pitch_figure, timeline_figure
+
+
+def analyse(recognizer: Recognizer, file: Path, gender: str, figures: bool) -> dict[str, Any]:
+    samples, frames = load_audio(file), recognizer.config.frames
+    duration_s = len(samples) / RATE_HZ
+    result = recognizer.predict(samples, RATE_HZ, gender=gender)
+    segments = list(recognizer.timeline(samples, RATE_HZ, gender=gender)) if result.speech else []
+    grid = Grid.of(samples, frames)
+    contour_hz = f0_hz(samples, grid, frames)
+    answer = {
+        "predicted": result.predicted,
+        "speech": result.speech,
+        "probabilities": result.probabilities,
+        "marks": recognizer.card.marks,
+        "duration_s": duration_s,
+        "timeline": [
+            {
+                "start": s.start_s,
+                "end": s.end_s,
+                "predicted": s.predicted,
+                "probabilities": s.probabilities,
+            }
+            for s in segments
+        ],
+        "pitch": {
+            "times_s": grid.centres_s.round(4).tolist(),
+            "f0_hz": [round(value, 1) or None for value in contour_hz.tolist()],
+        },
+    }
+    if figures:
+        spans = [(s.start_s, s.end_s, s.probabilities) for s in segments]
+        answer["figures"] = {
+            "timeline": timeline_figure(spans, recognizer.labels, duration_s=duration_s).svg,
+            "pitch": pitch_figure(grid.centres_s, contour_hz, duration_s).svg,
+        }
+    return answer
