@@ -1,0 +1,1 @@
+"""The three papers' experiments, and whether their claims hold on a corpus."""

@@ -1,0 +1,146 @@
+"""Running a study by name, and writing its report."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from intona.api import check_names, read_corpus
+from intona.config.load import with_overrides
+from intona.config.schema import Config
+from intona.corpus.audit import audit
+from intona.corpus.manifest import Manifest
+from intona.errors import log, unknown
+from intona.evaluation.export import dotted, write_predictions
+from intona.outputs import claim
+from intona.report.methods import protocol_phrase
+from intona.report.page import REPORT_FILES, Answer, Block, Folded, Section, write_page
+from intona.report.subject import counted
+from intona.report.table import Table
+from intona.studies import ensemble, tibetan, vietnamese
+from intona.studies.blocks import scores_table
+from intona.studies.claims import RULE, claims_table
+from intona.studies.panel import Changes, Study, corpus_title
+
+PREDICTIONS = "predictions.csv"
+STUDY_FILES = (*REPORT_FILES, PREDICTIONS)
+_SHARED_SECTIONS = ("seed", "split", "adapt", "audio", "frames")
+_NETWORK_SECTIONS = ("repeats", "model", "augment")
+_MOST_WARNINGS = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    settings: Callable[[Manifest, bool], Changes]  # What the study fixes, whatever the user set.
+    run: Callable[[Manifest, Config, bool], Study]
+    sections: tuple[str, ...]  # Of params.yaml, that its models read.
+
+
+STUDIES = {
+    "tibetan": Design(tibetan.settings, tibetan.run, (*_NETWORK_SECTIONS, "network", "graph")),
+    "vietnamese": Design(vietnamese.settings, vietnamese.run, ("praat", "gmm")),
+    "ensemble": Design(ensemble.settings, ensemble.run, (*_NETWORK_SECTIONS, "rnn", "wrn")),
+}
+
+
+def _warnings(study: Study) -> list[str]:
+    manifest = study.panels[0].evaluation.manifest
+    general = audit(manifest).warnings
+    lines = [f"{protocol} was not run. {why}" for protocol, why in study.not_run.items()]
+    if manifest.skipped:
+        lines.append(f"Left out of the corpus: {len(manifest.skipped):,}. See Setup.")
+    lines += [*general, *manifest.notes]
+    for panel in study.panels:
+        folds = [(fold.name, fold.train, fold.test) for fold in panel.evaluation.folds]
+        own = [line for line in audit(manifest, folds).warnings if line not in general]
+        lines += [f"{panel.protocol}: {line}" for line in own]
+    return list(dict.fromkeys(lines))
+
+
+def _opening(study: Study, full: bool, warnings: list[str]) -> list[Block]:
+    data, findings = corpus_title(study.panels), study.findings
+    verdicts = Counter(finding.verdict for finding in findings)
+    tally = ", ".join(
+        f"{count} {verdict.removesuffix('s') if count > 1 else verdict}"
+        for verdict, count in verdicts.most_common()
+    )
+    details = [f"{study.title}, in the {'full' if full else 'quick'} setting.", RULE]
+    details += [f"{panel.protocol}: {panel.bootstrap.description}" for panel in study.panels]
+    # A mark of some protocols alone stands beside those protocols' numbers.
+    marks = [
+        mark
+        for mark in study.panels[0].evaluation.marks
+        if all(mark in panel.evaluation.marks for panel in study.panels)
+    ]
+    shown = warnings[:_MOST_WARNINGS]
+    if len(warnings) > len(shown):
+        shown.append(f"And {len(warnings) - len(shown):,} more. See Setup.")
+    headline = f"{counted(len(findings), 'check')} of the paper's claims on {data}: {tally}"
+    return [
+        Answer(headline, details, marks, shown),
+        claims_table(findings, data),
+        *(f"{f.claim.text}, {f.setting}. {f.note}" for f in findings if f.note),
+    ]
+
+
+def _setup(study: Study, used: dict[str, str], fixed: Changes, warnings: list[str]) -> list[Block]:
+    data, manifest = corpus_title(study.panels), study.panels[0].evaluation.manifest
+    settings = [(key, value, "the study" if key in fixed else "") for key, value in used.items()]
+    caption = "Settings, before each cell's own changes and its protocol"
+    notes = [(line,) for line in (*warnings, *manifest.skipped)]
+    return [
+        *(f"{panel.title}: {protocol_phrase(panel.evaluation)}." for panel in study.panels),
+        "The intervals cover the choice of speakers, not that of the folds or the training seeds.",
+        Folded("Every cell's scores", [scores_table(study.panels)]),
+        Folded(
+            "Settings", [Table("settings", caption, ["Key", "Value", "Set by"], settings, data)]
+        ),
+        Folded(
+            "Warnings, and what was left out",
+            [Table("warnings", "Warnings", ["Note"], notes, data)] if notes else [],
+        ),
+    ]
+
+
+def _write_predictions(study: Study, path: Path) -> None:
+    """As `intona evaluate` writes them, with `protocol/cell` for the model."""
+    evaluations = [
+        dataclasses.replace(
+            panel.evaluation,
+            runs=[
+                dataclasses.replace(run, model=f"{panel.protocol}/{run.model}")
+                for run in panel.evaluation.runs
+            ],
+        )
+        for panel in study.panels
+    ]
+    write_predictions(evaluations, path)
+
+
+def run_study(
+    name: str, corpus: str | Path, out: Path, config: Config, full: bool = False
+) -> Study:
+    """Run one paper's experiments on a corpus, and write STUDY_FILES into `out`."""
+    if name not in STUDIES:
+        raise unknown("study", name, STUDIES)
+    design = STUDIES[name]
+    check_names(config)
+    claim(out, STUDY_FILES)
+    manifest = read_corpus(corpus, config)
+    fixed = design.settings(manifest, full)
+    if fixed:
+        log.info(f"The study sets {', '.join(f'{key}={value}' for key, value in dotted(fixed))}.")
+    config = with_overrides(config, fixed)
+    study = design.run(manifest, config, full)
+
+    tree, warnings = dataclasses.asdict(config), _warnings(study)
+    used = dict(dotted({key: tree[key] for key in (*_SHARED_SECTIONS, *design.sections)}))
+    sections = [
+        Section("", _opening(study, full, warnings)),
+        *study.sections,
+        Section("Setup", _setup(study, used, fixed, warnings)),
+    ]
+    _write_predictions(study, out / PREDICTIONS)
+    page = write_page(f"Intona study: {name} on {manifest.name}", sections, out)
+    log.info(f"Report: {page}")
+    return study
