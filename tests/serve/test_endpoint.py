@@ -4,10 +4,11 @@ import socket
 import numpy as np
 import pytest
 import soundfile
-from bundled import files, svm_bundle
+from bundled import conversation, files, svm_bundle
 from starlette.testclient import TestClient
 
 import intona
+from intona.serve.analysis import analyse
 from intona.serve.app import make_app, serve
 
 LIMIT = 200_000
@@ -29,6 +30,16 @@ def test_an_upload_gives_the_probabilities_of_its_file(client, recognizer):
     assert answer["probabilities"] == expected.probabilities
     assert [part["predicted"] for part in answer["timeline"]] == [expected.predicted]
     assert answer["marks"] == ["synthetic"]
+
+
+def test_several_sentences_give_the_mean_of_their_timeline(recognizer, tmp_path):
+    soundfile.write(tmp_path / "talk.wav", conversation(files()[:5])[0], 16000)
+    answer = analyse(recognizer, tmp_path / "talk.wav", "", figures=False)
+    parts = answer["timeline"]
+    anger_s = sum((part["end"] - part["start"]) * part["probabilities"]["anger"] for part in parts)
+    speech_s = sum(part["end"] - part["start"] for part in parts)
+    assert (answer["averaged"], len(parts)) == (True, 5)
+    assert answer["probabilities"]["anger"] == pytest.approx(anger_s / speech_s)
 
 
 def test_a_steady_buzz_has_a_pitch_and_no_emotion(client):

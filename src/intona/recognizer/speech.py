@@ -21,12 +21,12 @@ _SMOOTHING = 11  # A median over these frames removes clicks and keeps the edges
 _BAND_RANGE_DB = 35  # A band further below the strongest holds only leakage and rounding.
 _AUDIBLE_DB = 40
 _LEAST_FRAMES = 10
-_RISE_DB = 6
+_RISE_DB = 7
 _TONE_SHARE = 0.99
 
 _CONTEXT = 301  # The background and the peak are judged over these frames.
 _ONSET_DB = 9
-_PAUSE = 40
+_PAUSE = 50
 _MARGIN = 10
 _SHORTEST_PART, _LONGEST_PART = 150, 600
 

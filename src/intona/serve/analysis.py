@@ -3,24 +3,37 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from intona.audio import RATE_HZ, load_audio
 from intona.features.grid import Grid
 from intona.features.pitch import f0_hz
-from intona.recognizer.recognizer import Recognizer
+from intona.recognizer.recognizer import Recognizer, Result, Segment
 from intona.report.timeline import pitch_figure, timeline_figure
+
+# Models learn from single sentences. Given several at once, they name emotions that none has.
+_ONE_UTTERANCE_S = 10
+
+
+def _mean(segments: list[Segment]) -> Result:
+    rows = [list(segment.probabilities.values()) for segment in segments]
+    mean = np.average(rows, 0, [segment.end_s - segment.start_s for segment in segments])
+    return Result(dict(zip(segments[0].probabilities, mean.tolist(), strict=True)))
 
 
 def analyse(recognizer: Recognizer, file: Path, gender: str, figures: bool) -> dict[str, Any]:
     samples, frames = load_audio(file), recognizer.config.frames
     duration_s = len(samples) / RATE_HZ
-    result = recognizer.predict(samples, RATE_HZ, gender=gender)
-    segments = list(recognizer.timeline(samples, RATE_HZ, gender=gender)) if result.speech else []
+    segments = list(recognizer.timeline(samples, RATE_HZ, gender=gender))
+    averaged = duration_s > _ONE_UTTERANCE_S and len(segments) > 1
+    result = _mean(segments) if averaged else recognizer.predict(samples, RATE_HZ, gender=gender)
     grid = Grid.of(samples, frames)
     contour_hz = f0_hz(samples, grid, frames)
     answer = {
         "predicted": result.predicted,
         "speech": result.speech,
         "probabilities": result.probabilities,
+        "averaged": averaged,
         "marks": recognizer.card.marks,
         "duration_s": duration_s,
         "timeline": [

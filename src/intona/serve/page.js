@@ -28,7 +28,8 @@ function showProbabilities(answer) {
 }
 
 function show(file, answer) {
-  element("name").textContent = `${file.name}, ${answer.duration_s.toFixed(1)} s`;
+  const basis = answer.averaged ? `, mean of ${answer.timeline.length} stretches of speech` : "";
+  element("name").textContent = `${file.name}, ${answer.duration_s.toFixed(1)} s${basis}`;
   element("predicted").textContent = answer.speech ? answer.predicted : "No speech found";
   URL.revokeObjectURL(element("player").src);
   element("player").src = URL.createObjectURL(file);
