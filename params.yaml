@@ -95,11 +95,13 @@ wrn:
 gmm:
   features: prm87
   columns: []  # a subset of the set's columns; empty is all of them
-  components: 64
+  components: 256
   method: map  # map: adapt a background model; em: one mixture per emotion, as in the paper
-  iterations: 4  # EM iterations after each split
-  variance_floor: 0.01  # share of the global variance
-  relevance: 16
+  iterations: 3  # EM iterations after each split
+  variance_floor: 0.3  # share of the global variance
+  relevance: 32  # frames at which a component moves halfway from the background
+  nuisance_directions: 6  # projected out, at most one per ten columns; 0 as in the paper
+  copies: [speed]
 
 svm:
   copies: [noise, channel]

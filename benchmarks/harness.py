@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -16,6 +17,23 @@ def emodb_folder():
 
     beside = ROOT.parent / "shared" / "corpora" / "emodb"
     return beside if beside.is_dir() else root_of("emodb", load_config())
+
+
+@contextmanager
+def whole_task(corpus, model, config):
+    """A whole corpus, as a model's `fit` would be given it."""
+    from intona.api import prepare, read_corpus
+    from intona.models.interface import Task
+    from intona.models.table import requests_of
+    from intona.splits.protocols import whole_corpus
+    from intona.storage import scratch_folder
+
+    manifest = read_corpus(corpus, config)
+    fold = whole_corpus(manifest, config.split)
+    with scratch_folder() as folder:
+        e = prepare(manifest, (model,), config, folder)
+        data = e.data(requests_of(model, config), fold.train)
+        yield Task(model, data, e.labels, e.classes, fold.inner, config, 0, e.graph)
 
 
 def seconds(function):

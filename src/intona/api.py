@@ -73,8 +73,8 @@ def extract_features(
     requests = [Request(name) for name in sets]
     for request in requests:
         _ = request.stored  # Refuses an unknown name.
-    claim(out, ["manifest.json", *sets])
     manifest = ingest(corpus, config)
+    claim(out, ["manifest.json", *sets])
     build_stores(manifest, requests, config, out)
     manifest.save(out / "manifest.json")
     return manifest

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,20 +14,22 @@ _RECORD = ".intona-outputs.json"
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
-def claim(folder: Path, names: Iterable[str]) -> None:
-    """Reserve these files or subfolders of `folder`, unless one exists that Intona did not make."""
+def require_free(folder: Path, names: Iterable[str]) -> set[str]:
+    """Refuse if one of these names is taken by a user's file. Return the names that are ours."""
     if folder.exists() and not folder.is_dir():
         raise IntonaError(f"{folder} is a file. Give a folder for the results.")
-    record = folder / _RECORD
-    ours = set(read_json(record)) if record.exists() else set()
-    wanted = set(names)
-    taken = sorted(n for n in wanted - ours if (folder / n).exists() or (folder / n).is_symlink())
-    if taken:
+    ours = set(read_json(folder / _RECORD)) if (folder / _RECORD).exists() else set()
+    if taken := sorted(name for name in set(names) - ours if os.path.lexists(folder / name)):
         raise IntonaError(
             f"{folder} already holds {', '.join(taken)}, which Intona did not write. "
             "Move that away or choose another folder."
         )
-    write_json(record, sorted(ours | wanted))
+    return ours
+
+
+def claim(folder: Path, names: Sequence[str]) -> None:
+    """Record these names as Intona's, just before writing them."""
+    write_json(folder / _RECORD, sorted(require_free(folder, names) | set(names)))
 
 
 def _cell(value: object) -> object:

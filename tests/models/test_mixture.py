@@ -120,7 +120,7 @@ def test_far_frames_and_no_frames(device):
     assert log_likelihood(mixture, far, device) == pytest.approx(expected, rel=1e-5)
     assert log_likelihood(mixture, frames[:0], device).shape == (0,)
     nothing = statistics(mixture, frames[:0], device)
-    same = adapt(mixture, nothing, 16, FLOOR, weights=True, variances=True)
+    same = adapt(mixture, nothing, 16, FLOOR)
     for name, values in vars(mixture).items():
         assert getattr(same, name) == pytest.approx(values, rel=1e-5)
 
@@ -190,14 +190,11 @@ def test_an_impossible_size_is_refused_at_the_call(count, components, advice):
 def test_adaptation_by_hand():
     background = mixture_of([0.5, 0.5], [[0], [100]], [[1], [1]])
     seen = statistics(background, np.float32([[1], [3], [1], [3]]))
-    plain = adapt(background, seen, 4, FLOOR[:1])
-    assert plain.means[:, 0] == pytest.approx([1, 100])
-    assert plain.weights.tolist() == [0.5, 0.5]
-    assert plain.variances.tolist() == [[1], [1]]
-    full = adapt(background, seen, 4, FLOOR[:1], weights=True, variances=True)
+    full = adapt(background, seen, 4, FLOOR[:1])
+    assert full.means[:, 0] == pytest.approx([1, 100])
     assert full.weights == pytest.approx([0.6, 0.4])  # 0.75 and 0.5, normalised.
     assert full.variances[:, 0] == pytest.approx([(5 + 1) / 2 - 1, 1])
-    assert adapt(background, seen, 4, np.array([1.5]), variances=True).variances[1] == 1.5
+    assert adapt(background, seen, 4, np.array([1.5])).variances[1] == 1.5
 
 
 def test_memory_does_not_grow_with_the_frames():

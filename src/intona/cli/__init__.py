@@ -1,7 +1,8 @@
-"""The command line. A command is a module here with `add_arguments(parser)` and `run(args, config)`."""
+"""The command line. A command is a module with `add_arguments(parser)` and `run(args, config)`."""
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,6 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )  # fmt: skip
         command.add_argument("--params", type=Path, help="a YAML file of settings to override")
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with reported():
         from intona.config.load import load_config
 

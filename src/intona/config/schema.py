@@ -1,15 +1,14 @@
-"""The types and ranges of the settings. Their defaults and meanings are in params.yaml."""
+"""The types and ranges of the settings. Their defaults and meanings are in params.yaml.
+
+These are plain dataclasses, which training code can use without pydantic. It reads the bounds in
+each field's metadata when the settings load.
+"""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 Copy = Literal["noise", "channel", "speed"]
 Device = Literal["auto", "cpu", "cuda"]
-
-
-def _within(**bounds: float) -> Any:
-    """A required field whose bounds (ge, gt, le, lt) are checked when the settings load."""
-    return field(metadata=bounds)
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,9 @@ class CorpusConfig:
 
 @dataclass(frozen=True)
 class DemoConfig:
-    speakers: int = _within(ge=2, le=200)
-    sentences: int = _within(ge=1, le=200)
-    seed: int = _within(ge=0)
+    speakers: int = field(metadata={"ge": 2, "le": 200})
+    sentences: int = field(metadata={"ge": 1, "le": 200})
+    seed: int = field(metadata={"ge": 0})
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,10 @@ class IngestConfig:
 @dataclass(frozen=True)
 class SplitConfig:
     protocol: str
-    folds: int = _within(ge=2)
-    inner_folds: int = _within(ge=2)
+    folds: int = field(metadata={"ge": 2})
+    inner_folds: int = field(metadata={"ge": 2})
     train_on: tuple[str, ...]
-    seed: int = _within(ge=0)
+    seed: int = field(metadata={"ge": 0})
 
 
 @dataclass(frozen=True)
@@ -54,15 +53,15 @@ class AudioConfig:
 
 @dataclass(frozen=True)
 class FramesConfig:
-    window_ms: int = _within(ge=10, le=100)
-    hop_ms: int = _within(ge=2, le=100)
-    f0_floor_hz: float = _within(ge=40, le=150)
-    f0_ceiling_hz: float = _within(ge=200, le=1000)
+    window_ms: int = field(metadata={"ge": 10, "le": 100})
+    hop_ms: int = field(metadata={"ge": 2, "le": 100})
+    f0_floor_hz: float = field(metadata={"ge": 40, "le": 150})
+    f0_ceiling_hz: float = field(metadata={"ge": 200, "le": 1000})
 
 
 @dataclass(frozen=True)
 class PraatConfig:
-    moment_power: float = _within(gt=0, le=4)
+    moment_power: float = field(metadata={"gt": 0, "le": 4})
     gender_ceilings: bool
 
 
@@ -76,61 +75,63 @@ class GraphConfig:
 @dataclass(frozen=True)
 class ModelConfig:
     loss: Literal["ce", "ce_center"]
-    center_weight: float = _within(ge=0)
-    epochs: int = _within(ge=1)
-    min_epochs: int = _within(ge=0)
-    patience: int = _within(ge=1)
-    batch_size: int = _within(ge=1)
-    learning_rate: float = _within(gt=0)
-    weight_decay: float = _within(ge=0)
-    label_smoothing: float = _within(ge=0, lt=1)
-    dropout: float = _within(ge=0, lt=1)
+    center_weight: float = field(metadata={"ge": 0})
+    epochs: int = field(metadata={"ge": 1})
+    min_epochs: int = field(metadata={"ge": 0})
+    patience: int = field(metadata={"ge": 1})
+    batch_size: int = field(metadata={"ge": 1})
+    learning_rate: float = field(metadata={"gt": 0})
+    weight_decay: float = field(metadata={"ge": 0})
+    label_smoothing: float = field(metadata={"ge": 0, "lt": 1})
+    dropout: float = field(metadata={"ge": 0, "lt": 1})
     balance: Literal["weights", "sampling", "none"]
-    refit_share: float = _within(ge=0, le=1)
+    refit_share: float = field(metadata={"ge": 0, "le": 1})
     device: Device
 
 
 @dataclass(frozen=True)
 class AugmentConfig:
     copies: tuple[Copy, ...]
-    time_mask: float = _within(ge=0, lt=1)
-    feature_mask: float = _within(ge=0, lt=1)
-    offset: float = _within(ge=0)
-    mixup: float = _within(ge=0)
+    time_mask: float = field(metadata={"ge": 0, "lt": 1})
+    feature_mask: float = field(metadata={"ge": 0, "lt": 1})
+    offset: float = field(metadata={"ge": 0})
+    mixup: float = field(metadata={"ge": 0})
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
     features: str
-    hidden: int = _within(ge=1)
-    pool_frames: int = _within(ge=1)
+    hidden: int = field(metadata={"ge": 1})
+    pool_frames: int = field(metadata={"ge": 1})
 
 
 @dataclass(frozen=True)
 class RnnConfig:
     features: str
-    window_frames: int = _within(ge=1)
-    hidden: int = _within(ge=1)
+    window_frames: int = field(metadata={"ge": 1})
+    hidden: int = field(metadata={"ge": 1})
     peepholes: bool
     pooling: Literal["mean", "attention"]
 
 
 @dataclass(frozen=True)
 class WrnConfig:
-    blocks: int = _within(ge=1)
-    width: int = _within(ge=1)
-    segment_frames: int = _within(ge=32)
+    blocks: int = field(metadata={"ge": 1})
+    width: int = field(metadata={"ge": 1})
+    segment_frames: int = field(metadata={"ge": 32})
 
 
 @dataclass(frozen=True)
 class GmmConfig:
     features: str
     columns: tuple[str, ...]
-    components: int = _within(ge=1, le=8192)
+    components: int = field(metadata={"ge": 1, "le": 8192})
     method: Literal["map", "em"]
-    iterations: int = _within(ge=1)
-    variance_floor: float = _within(gt=0, le=1)
-    relevance: float = _within(gt=0)
+    iterations: int = field(metadata={"ge": 1})
+    variance_floor: float = field(metadata={"gt": 0, "le": 1})
+    relevance: float = field(metadata={"gt": 0})
+    nuisance_directions: int = field(metadata={"ge": 0})
+    copies: tuple[Copy, ...]
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class SvmConfig:
 
 @dataclass(frozen=True)
 class FusionConfig:
-    members: tuple[str, ...] = _within(min_length=2)
+    members: tuple[str, ...] = field(metadata={"min_length": 2})
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ class BundleConfig:
 
 @dataclass(frozen=True)
 class RunConfig:
-    workers: int = _within(ge=0)
+    workers: int = field(metadata={"ge": 0})
     cluster: str | None
 
 
@@ -171,10 +172,10 @@ class Config:
         "allow_inf_nan": False,
     }
 
-    corpora: tuple[str, ...] = _within(min_length=1)
-    models: tuple[str, ...] = _within(min_length=1)
-    seed: int = _within(ge=0)
-    repeats: int = _within(ge=1)
+    corpora: tuple[str, ...] = field(metadata={"min_length": 1})
+    models: tuple[str, ...] = field(metadata={"min_length": 1})
+    seed: int = field(metadata={"ge": 0})
+    repeats: int = field(metadata={"ge": 1})
     corpus: dict[str, CorpusConfig]
     demo: DemoConfig
     ingest: IngestConfig

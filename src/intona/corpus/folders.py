@@ -51,7 +51,7 @@ def _walk(folder: Path, inside: PurePosixPath, above: frozenset[Path]) -> Iterat
             yield path
 
 
-def _audio_files(root: Path) -> list[PurePosixPath]:
+def audio_files(root: Path) -> list[PurePosixPath]:
     files = []
     for path in _walk(root, PurePosixPath(), frozenset()):
         files.append(path)
@@ -145,7 +145,7 @@ def read_folder(
     that are known to be emotions.
     """
     by_pattern = compile_pattern(pattern) if pattern else None
-    if not (files := _audio_files(root)):
+    if not (files := audio_files(root)):
         raise IntonaError(
             f"{root} holds no audio files ({', '.join(sorted(SUFFIXES))}). Give the folder of the "
             "recordings, or a table that lists them. Unpack an archive first."

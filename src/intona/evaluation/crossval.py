@@ -25,7 +25,7 @@ from intona.splits.fold import Fold
 from intona.storage import cache_root, read_entry, write_arrays
 
 _STATE = "state/"
-_MEMORY_GB = 1.5
+FOLD_MEMORY_GB = 1.5
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _train_quietly(job: _Job) -> None:
     _train(job)
 
 
-def _plan(
+def plan_jobs(
     experiment: Experiment, models: tuple[str, ...], folds: list[Fold], seeds: range
 ) -> dict[tuple[str, int], list[_Job]]:
     sides = [
@@ -161,7 +161,7 @@ def _run(jobs: list[_Job]) -> None:
     while waiting:
         ready = [j for j in waiting.values() if not any(m.path in waiting for m in j.members)]
         title = ", ".join(dict.fromkeys(job.model for job in ready))
-        run_jobs(_train_quietly, ready, ready[0].experiment.config.run, title, _MEMORY_GB)
+        run_jobs(_train_quietly, ready, ready[0].experiment.config.run, title, FOLD_MEMORY_GB)
         for job in ready:
             del waiting[job.path]
 
@@ -192,7 +192,7 @@ Cell = tuple[Experiment, tuple[str, ...], list[Fold]]
 def cross_validate(cells: list[Cell]) -> list[list[Predictions]]:
     """For each experiment, its models' predictions on its folds. All share one pool of workers."""
     plans = [
-        _plan(e, models, folds, range(e.config.seed, e.config.seed + e.config.repeats))
+        plan_jobs(e, models, folds, range(e.config.seed, e.config.seed + e.config.repeats))
         for e, models, folds in cells
     ]
     _run([job for plan in plans for jobs in plan.values() for job in jobs])
@@ -211,7 +211,7 @@ def fit_states(experiment: Experiment, model: str, fold: Fold) -> dict[str, Arra
     """The arrays of a model and its members, members first, fitted on a fold's training side."""
     seed = experiment.config.seed
     unscored = Fold(fold.name, fold.train, fold.test[:0], fold.inner)
-    plan = _plan(experiment, (model,), [unscored], range(seed, seed + 1))
+    plan = plan_jobs(experiment, (model,), [unscored], range(seed, seed + 1))
     _run([job for (job,) in plan.values()])
     with one_thread():
         results = {job.model: job.result() for (job,) in plan.values()}

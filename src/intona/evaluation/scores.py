@@ -17,7 +17,7 @@ def _ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
 
 
 def per_emotion(counts: Ints) -> dict[str, Floats]:
-    """Recall, precision and F1 for confusion matrices [..., actual, predicted]; NaN if undefined."""
+    """Recall, precision and F1 for counts [..., actual, predicted]; NaN if undefined."""
     hits = np.diagonal(counts, axis1=-2, axis2=-1)
     actual, predicted = counts.sum(-1), counts.sum(-2)
     return {

@@ -69,6 +69,8 @@ _Work = tuple[Path, Utterance, list[_Shelf]]
 def _extract(job: list[_Work]) -> None:
     for file, utterance, shelves in job:
         samples = load_audio(file, utterance.start_s, utterance.end_s)
+        if digest(samples) != utterance.digest:
+            raise IntonaError(f"{file} changed after the corpus was read. Run again.")
         prepared: dict[str, Floats] = {}
         for shelf in shelves:
             if shelf.copy not in prepared:

@@ -75,7 +75,7 @@ def _modulation(values: Floats, hop_ms: int) -> Floats:
     power = np.abs(rfft(values - values.mean(0), size, axis=0)) ** 2 / (size * len(values))
     hz = np.maximum(np.fft.rfftfreq(size, hop_ms / 1000), 1e-3)
     octaves = np.maximum(0, 1 - np.abs(np.log2(hz / np.array(_MODULATION_HZ)[:, None])))
-    return np.log(octaves.astype(np.float32) @ power + 1e-7)
+    return np.asarray(np.log(octaves.astype(np.float32) @ power + 1e-7))
 
 
 @functools.cache

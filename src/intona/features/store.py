@@ -1,4 +1,4 @@
-"""A corpus's features on disk: all frames in one memory-mapped array, and where each clip starts."""
+"""Features on disk: all frames in one memory-mapped array, and where each clip starts."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -16,9 +16,11 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from intona.arrays import RATE_HZ
+from intona.digests import code_digest, digest
 from intona.errors import IntonaError
 from intona.features.checkpoints import Checkpoint
-from intona.storage import read_json
+from intona.parallel import one_thread
+from intona.storage import cache_root, read_entry, read_json, write_arrays
 
 _FFT, _HOP = 400, 160
 _STEPS = 1500  # In 30 s.
@@ -51,7 +53,7 @@ def log_mel(samples: Tensor, bands: int, steps: int) -> Tensor:
 
 
 def _dense(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():
+    if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         # Packed once into oneDNN's layout; a plain call repacks the weights for every clip.
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, 128)
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
@@ -124,9 +126,20 @@ class Whisper:
             raise IntonaError(f"{file} cannot be read ({error}). Download it again.") from None
         self.bands, self.kept = about["num_mel_bins"], checkpoint.layers
         self.device, self.dtype = device, dtype
-        # A second of faint noise sets the level of the padding as a prepared clip would.
-        lead = torch.randn(RATE_HZ // 10, generator=torch.Generator().manual_seed(0)) * 0.3
-        self.padding = self.run(lead, _STEPS, remember=True)[1]
+        self.padding = self._padding(checkpoint)
+
+    def _padding(self, checkpoint: Checkpoint) -> _Context:
+        """Cached: the one padded run costs as much as a minute of speech."""
+        key = digest(checkpoint, self.device, str(self.dtype), code_digest(__name__))
+        path = cache_root() / "padding" / key
+        if (entry := read_entry(path)) is None:
+            # A burst of noise sets the level of the padding as a prepared clip's peak would.
+            lead = torch.randn(RATE_HZ // 10, generator=torch.Generator().manual_seed(0)) * 0.3
+            with one_thread():
+                pairs = self.run(lead, _STEPS, remember=True)[1]
+            entry = {"pairs": torch.stack([torch.stack(p) for p in pairs]).float().cpu().numpy()}
+            write_arrays(path, entry)
+        return [(k, v) for k, v in torch.from_numpy(entry["pairs"]).to(self.device, self.dtype)]
 
     def run(
         self, samples: Tensor, steps: int, context: _Context | None = None, remember: bool = False

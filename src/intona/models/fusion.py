@@ -12,7 +12,7 @@ _PRIOR_STD = 0.15  # Of each weight around equal shares: validation parts are sm
 
 
 def _logs(data: Data) -> Floats:
-    return np.log(data.member_probabilities + _LEAST_PROBABILITY)
+    return np.asarray(np.log(data.member_probabilities + _LEAST_PROBABILITY))
 
 
 def fit(task: Task) -> Fit:

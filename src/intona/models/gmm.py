@@ -1,12 +1,12 @@
 """The Vietnamese paper's classifier: a mixture per emotion, decided by log-likelihood."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
 import numpy as np
 
 from intona.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config
+from intona.config.schema import Config, GmmConfig
 from intona.devices import resolve_device
 from intona.errors import unknown
 from intona.features.store import Clips
@@ -14,6 +14,7 @@ from intona.models.interface import Data, Fit, Output, Scorer, Task, standardise
 from intona.models.mixture import Mixture, adapt, grow, log_likelihood, statistics
 
 MOST_FRAMES = 1_000_000  # That train one mixture, nearly three hours. More are thinned evenly.
+_CALIBRATION_PARTS = 2  # Each costs a whole fit, and they settle only a temperature.
 _CLIP_STD = 6
 _PARTS = ("weights", "means", "variances")
 
@@ -22,58 +23,64 @@ def _standardised(frames: Floats, state: Arrays) -> Floats:
     chosen = np.take(frames, state["columns"], 1)
     chosen -= state["mean"]
     chosen *= state["scale"]
-    return np.clip(chosen, -_CLIP_STD, _CLIP_STD, out=chosen)
+    np.clip(chosen, -_CLIP_STD, _CLIP_STD, out=chosen)
+    chosen -= chosen @ state["nuisance"] @ state["nuisance"].T
+    return chosen
 
 
-def _scaler(clips: Clips, names: tuple[str, ...]) -> Arrays:
-    for name in names:
+def _transform(clips: Clips, labels: Ints, settings: GmmConfig) -> Arrays:
+    """The columns, their scaling, and the directions to remove.
+
+    Those are the ones along which whole utterances of one emotion differ most, which is mainly
+    by speaker (nuisance attribute projection).
+    """
+    for name in settings.columns:
         if name not in clips.columns:
             raise unknown("column in gmm.columns", name, clips.columns)
-    columns = np.array([clips.columns.index(name) for name in names or clips.columns])
+    columns = np.array([clips.columns.index(name) for name in settings.columns or clips.columns])
     mean, scale = standardiser(clips.frames(MOST_FRAMES // 5)[:, columns])
-    return {"columns": columns, "mean": mean, "scale": scale}
+    state = {"columns": columns, "mean": mean, "scale": scale}
+    state["nuisance"] = np.zeros((len(columns), 0), np.float32)
+    if count := min(settings.nuisance_directions, len(columns) // 10):
+        centres = np.array([_standardised(clips[i], state).mean(0) for i in range(len(clips))])
+        for emotion in np.unique(labels):
+            centres[labels == emotion] -= centres[labels == emotion].mean(0)
+        state["nuisance"] = np.linalg.eigh(centres.T @ centres).eigenvectors[:, -count:].copy()
+    return state
 
 
-def states_by_size(clips: Clips, labels: Ints, classes: int, config: Config) -> Iterator[Arrays]:
+def states_by_size(
+    clips: Clips, labels: Ints, classes: int, config: Config, copies: Sequence[Clips] = ()
+) -> Iterator[Arrays]:
     """The classifier at M = 1, 2, 4 ... gmm.components, all from one pass."""
     settings, device = config.gmm, resolve_device(config.model.device)
-    scaler = _scaler(clips, settings.columns)
-    floor = np.full(len(scaler["columns"]), settings.variance_floor, np.float32)
+    transform = _transform(clips, labels, settings)
+    floor = np.full(len(transform["columns"]), settings.variance_floor, np.float32)
     present = np.unique(labels)
 
-    def frames_of(rows: Ints, at_most: int = MOST_FRAMES) -> Floats:
-        return _standardised(clips.take(rows).frames(at_most), scaler)
+    def frames_of(emotion: int) -> Floats:
+        at_most = MOST_FRAMES * 4 // max(4, classes) // (1 + len(copies))
+        rows = np.flatnonzero(labels == emotion)
+        frames = [source.take(rows).frames(at_most) for source in (clips, *copies)]
+        return _standardised(np.concatenate(frames), transform)
 
     def grown(frames: Floats) -> Iterator[Mixture]:
         return grow(frames, settings.components, settings.iterations, floor, device)
 
-    own = [
-        frames_of(np.flatnonzero(labels == e), 4 * MOST_FRAMES // max(4, classes)) for e in present
-    ]
+    def adapted(background: Mixture) -> tuple[Mixture, ...]:
+        sums = [statistics(background, frames, device) for frames in own]
+        return tuple(adapt(background, each, settings.relevance, floor) for each in sums)
+
+    own = [frames_of(emotion) for emotion in present]
     sizes: Iterator[tuple[Mixture, ...]]
     if settings.method == "em":
         sizes = zip(*map(grown, own), strict=True)
     else:
-        sizes = (
-            tuple(
-                adapt(
-                    background,
-                    statistics(background, frames, device),
-                    settings.relevance,
-                    floor,
-                    **ADAPT,
-                )
-                for frames in own
-            )
-            for background in grown(frames_of(np.arange(len(clips))))
-        )
+        sizes = map(adapted, grown(_standardised(clips.frames(MOST_FRAMES), transform)))
     for mixtures in sizes:
         parts = map(np.stack, zip(*map(astuple, mixtures), strict=True))
         trained = {"trained": np.isin(np.arange(classes), present)}
-        yield scaler | trained | dict(zip(_PARTS, parts, strict=True))
-
-
-ADAPT = {}
+        yield transform | trained | dict(zip(_PARTS, parts, strict=True))
 
 
 def scores_of(clips: Clips, state: Arrays, device: str) -> Floats:
@@ -92,11 +99,13 @@ def fit(task: Task) -> Fit:
     clips, device = task.data.clips, resolve_device(task.config.model.device)
 
     def largest(rows: Ints) -> Arrays:
-        *_, state = states_by_size(clips.take(rows), task.labels[rows], task.classes, task.config)
+        clean, *copies = (source.take(rows) for source in task.data.copies.values())
+        *_, state = states_by_size(clean, task.labels[rows], task.classes, task.config, copies)
         return state
 
-    scores = [scores_of(clips.take(held), largest(rows), device) for rows, held in task.inner]
-    heldout = np.concatenate([held for _, held in task.inner])
+    inner = task.inner[:_CALIBRATION_PARTS]
+    scores = [scores_of(clips.take(held), largest(rows), device) for rows, held in inner]
+    heldout = np.concatenate([held for _, held in inner])
     return Fit(largest(np.arange(len(clips))), heldout, np.concatenate(scores))
 
 

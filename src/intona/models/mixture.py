@@ -89,15 +89,9 @@ def em_step(
 
 
 def adapt(
-    background: Mixture,
-    statistics: Statistics,
-    relevance: float,
-    variance_floor: Floats,
-    *,
-    weights: bool = False,
-    variances: bool = False,
+    background: Mixture, statistics: Statistics, relevance: float, variance_floor: Floats
 ) -> Mixture:
-    """MAP adaptation of the means, and on request of the weights and variances.
+    """MAP adaptation of the weights, means and variances.
 
     A component that took n frames moves n / (n + relevance) of the way to their estimate.
     """
@@ -105,15 +99,10 @@ def adapt(
     evidence = (counts + relevance)[:, None]
     prior_means = background.means.astype(np.float64)
     means = (statistics.first + relevance * prior_means) / evidence
-    new_weights, new_variances = background.weights, background.variances
-    if weights:
-        trust = counts / (counts + relevance)
-        observed = counts / max(counts.sum(), _EMPTY_COUNT)
-        new_weights = trust * observed + (1 - trust) * background.weights
-    if variances:
-        squares = statistics.second + relevance * (background.variances + prior_means**2)
-        new_variances = np.maximum(squares / evidence - means**2, variance_floor)
-    return _mixture(new_weights, means, new_variances)
+    trust = counts / (counts + relevance)
+    weights = trust * counts / max(counts.sum(), _EMPTY_COUNT) + (1 - trust) * background.weights
+    squares = statistics.second + relevance * (background.variances + prior_means**2)
+    return _mixture(weights, means, np.maximum(squares / evidence - means**2, variance_floor))
 
 
 def _doubled(mixture: Mixture, frame_count: int) -> Mixture:

@@ -38,7 +38,7 @@ MODELS = {
     "cnn_lstm": _TIBETAN,
     "gcn": _GRAPH,
     "gcn_bilstm": _GRAPH,
-    "gmm": Entry("gmm", ("gmm",), lambda c: c.gmm.features),
+    "gmm": Entry("gmm", ("gmm",), lambda c: c.gmm.features, lambda c: c.gmm.copies),
     "rnn": _network("rnn", ("rnn",), lambda c: c.rnn.features),
     "wrn": _network("wrn", ("wrn",), lambda c: "spectrogram"),
     "ensemble": Entry("ensemble", (), members=lambda c: ("rnn", "wrn")),

@@ -64,10 +64,10 @@ def blocks_of(audio: Audio, rate_hz: float | None) -> Iterator[Floats]:
 
 def audio_files(path: Path) -> list[Path]:
     """The path itself, or a folder's audio at any depth, in order."""
-    from intona.corpus.folders import _audio_files
+    from intona.corpus.folders import audio_files as within
 
     if not path.is_dir():
         return [path]
-    if not (files := [path / name for name in _audio_files(path)]):
+    if not (files := [path / name for name in within(path)]):
         raise IntonaError(f"{path} holds no audio files ({', '.join(sorted(SUFFIXES))}).")
     return files

@@ -35,7 +35,7 @@ class Cell:
 
 def _announce(work: Sequence[crossval.Cell], config: Config) -> None:
     seeds = range(config.seed, config.seed + config.repeats)
-    plans = [crossval._plan(*cell, seeds) for cell in work]
+    plans = [crossval.plan_jobs(*cell, seeds) for cell in work]
     jobs = {job.path: job for plan in plans for own in plan.values() for job in own}
     rates_s: dict[str, float] = {}
     costs_s = []
@@ -49,7 +49,7 @@ def _announce(work: Sequence[crossval.Cell], config: Config) -> None:
         if kind not in rates_s:
             rates_s[kind] = utterance_cost_s(job.experiment, job.model, job.fold)
         costs_s.append(rates_s[kind] * len(job.fold.train) * expected_epochs(job.experiment.config))
-    workers = worker_count(config.run, crossval._MEMORY_GB)
+    workers = worker_count(config.run, crossval.FOLD_MEMORY_GB)
     announce(costs_s, len(jobs), workers, config.run, "from timing each network on a sample")
 
 

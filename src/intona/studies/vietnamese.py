@@ -25,7 +25,8 @@ PLATEAU_CLAIM = Claim(f"Scores level off past M = {PLATEAU_SIZE}", -2, 2)
 
 def settings(manifest: Manifest, full: bool) -> Changes:
     gendered = all(u.gender in GENDER_CEILINGS_HZ for u in manifest.utterances)
-    return {"gmm.method": "em", **({"praat.gender_ceilings": True} if full and gendered else {})}
+    plain = {"gmm.method": "em", "gmm.nuisance_directions": 0, "gmm.copies": []}
+    return {**plain, **({"praat.gender_ceilings": True} if full and gendered else {})}
 
 
 def variants_finding(test: Sweeps) -> Finding:

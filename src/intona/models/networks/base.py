@@ -63,7 +63,7 @@ class Network(nn.Module):
         Taken one at a time, as by default, not even rounding depends on the other utterances.
         """
         self.eval()
-        results = {}
+        results: dict[int, tuple[Floats, Floats]] = {}
         order = np.argsort(clips.lengths, kind="stable")
         for start in range(0, len(order), together):
             pieces = {i: self.body.pieces(clips[i]) for i in order[start : start + together]}

@@ -26,7 +26,7 @@ def stacked(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
     """Windows of `frames` frames, [batch, steps, frames, width], and their numbers."""
     if x.shape[1] % frames:
         x = F.pad(x, (0, 0, 0, -x.shape[1] % frames))
-    return x.unflatten(1, (-1, frames)), (lengths + frames - 1) // frames
+    return x.reshape(len(x), -1, frames, x.shape[2]), (lengths + frames - 1) // frames
 
 
 def pooled(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,73 @@
+"""EmoDB, one speaker out at a time, from a cold cache: Intona against Nkululeko's ComParE + SVM.
+
+Each is a whole command with its report, on all cores. The ratio is that of `svm`.
+"""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import emodb_folder, finish, intona, peer_python, seconds
+from intona.config.load import load_config
+from intona.corpus.ingest import ingest
+from intona.features.checkpoints import checkpoint_of
+from intona.outputs import csv_text
+
+PEER = ["nkululeko==1.14.1", "torch==2.13.0"]
+SETTINGS = """\
+[EXP]
+root = ./
+name = run{run}
+[DATA]
+databases = ['emodb']
+emodb = ./emodb.csv
+emodb.type = csv
+emodb.audio_path = /
+emodb.split_strategy = speaker_split
+target = emotion
+labels = {labels}
+[FEATS]
+type = ['os']
+set = ComParE_2016
+scale = standard
+[MODEL]
+type = svm
+logo = 10
+"""
+RUNS = 2  # The quicker counts, so that neither side pays for a cold disk.
+
+
+def time_peer(manifest, folder, run):
+    python = peer_python("nkululeko", PEER)
+    rows = [[manifest.file(u), u.emotion, f"s{u.speaker}", u.gender] for u in manifest.utterances]
+    (folder / "emodb.csv").write_text(csv_text([["file", "emotion", "speaker", "gender"], *rows]))
+    (folder / "peer.ini").write_text(SETTINGS.format(run=run, labels=list(manifest.labels)))
+    command = [python, "-m", "nkululeko.nkululeko", "--config", "peer.ini"]
+    with (folder / "peer.log").open("w") as log:
+        return seconds(
+            lambda: subprocess.run(command, cwd=folder, check=True, stdout=log, stderr=log)
+        )
+
+
+def main():
+    corpus = emodb_folder()
+    manifest = ingest(corpus, load_config())
+    checkpoint_of("whisper_base", load_config())  # The download is not timed.
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        theirs = min(time_peer(manifest, folder, run) for run in range(RUNS))
+        results = [line for line in (folder / "peer.log").read_text().splitlines() if "UAR" in line]
+        print(f"Nkululeko     {theirs:5.1f} s  {results[-1]}")
+        for model in ("whisper_base", "svm"):
+            out = folder / model
+            arguments = ["evaluate", corpus, "--model", model, "--protocol", "loso", "--out", out]
+            caches = [folder / f"{model}{run}" for run in range(RUNS)]
+            ours = min(seconds(lambda a=arguments, c=c: intona(*a, cache=c)) for c in caches)
+            uar = json.loads((out / "summary.json").read_text())["emodb"][model]["uar"]
+            print(f"{model:13} {ours:5.1f} s  UAR {uar:.3f}  {theirs / ours:.2f}x")
+    finish(theirs / ours)
+
+
+if __name__ == "__main__":
+    main()

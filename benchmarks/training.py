@@ -1,0 +1,94 @@
+"""An epoch of gcn_bilstm on EmoDB against the textbook version of the same size, on one core.
+
+The textbook version batches prebuilt graphs with dgl.batch, and uses GraphConv, a packed
+bidirectional nn.LSTM and torch's AdamW on shuffled batches. It is spared the augmentation.
+"""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
+
+from benchmarks.harness import best_time, emodb_folder, finish, whole_task
+from intona.config.load import load_config
+from intona.graphs.build import frame_graph
+from intona.models.networks.layers import mean_and_std
+from intona.models.networks.tibetan import TibetanBody
+from intona.models.networks.training import Trainer, new_network
+from intona.parallel import one_thread
+
+
+class Textbook(nn.Module):
+    def __init__(self, ours):
+        from dgl.nn import GraphConv
+
+        super().__init__()
+        body = ours.body
+        self.convolutions = nn.ModuleList()
+        for layer in body.local:
+            weight = layer.linear.weight.T
+            self.convolutions.append(GraphConv(*weight.shape, activation=F.relu))
+            self.convolutions[-1].load_state_dict({"weight": weight, "bias": layer.linear.bias})
+        self.lstm = nn.LSTM(body.width, body.width, batch_first=True, bidirectional=True)
+        back = {f"{k}_reverse": v for k, v in body.bilstm.back.state_dict().items()}
+        self.lstm.load_state_dict(body.bilstm.ahead.state_dict() | back)
+        self.norm, self.embed, self.classify = body.norm, body.embed, ours.classify
+        self.pool = body.pool_frames
+
+    def forward(self, graphs):
+        import dgl
+
+        batch = dgl.batch(graphs)
+        x = batch.ndata["x"]
+        for convolve in self.convolutions:
+            x = convolve(batch, x)
+        sequences = x.split(batch.batch_num_nodes().tolist())
+        if self.pool > 1:
+            padded = [F.pad(s, (0, 0, 0, -len(s) % self.pool)) for s in sequences]
+            sequences = [s.unflatten(0, (-1, self.pool)).mean(1) for s in padded]
+        packed = pack_sequence(sequences, enforce_sorted=False)
+        states = self.lstm(packed._replace(data=self.norm(packed.data)))[0]
+        return self.classify(self.embed(mean_and_std(*pad_packed_sequence(states, True))))
+
+
+def compare(task):
+    clips, settings, rows = task.data.clips, task.config.model, np.arange(len(task.labels))
+    ours = new_network(TibetanBody, task, rows)
+    graphs = [frame_graph(int(nodes), task.config.graph) for nodes in clips.lengths]
+    for row, graph in enumerate(graphs):
+        graph.ndata["x"] = ours.batch([clips[row]])[0][0, : graph.num_nodes()]
+    theirs = Textbook(ours).eval()
+    with torch.no_grad():
+        outputs = ours.eval()(*ours.batch([clips[row] for row in range(32)]))[0]
+        difference = (outputs - theirs(graphs[:32])).abs().max()
+    assert difference < 1e-4, f"the outputs differ by {difference}"
+
+    optimiser = torch.optim.AdamW(theirs.train().parameters(), settings.learning_rate)
+
+    def textbook_epoch():
+        for batch in torch.randperm(len(rows)).split(settings.batch_size):
+            logits = theirs([graphs[row] for row in batch])
+            optimiser.zero_grad()
+            F.cross_entropy(logits, torch.tensor(task.labels)[batch]).backward()
+            optimiser.step()
+
+    epochs = Trainer(task, ours, rows).epochs(rows, 100, settings.learning_rate)
+    our_s, their_s = best_time(lambda: next(epochs), 5), best_time(textbook_epoch, 2)
+    print(
+        f"pool_frames {task.config.network.pool_frames}: textbook {their_s:.2f} s, Intona "
+        f"{our_s:.3f} s, {their_s / our_s:.1f}x; outputs differ by {difference:.0e}"
+    )
+    return their_s / our_s
+
+
+def main():
+    for overrides in (["network.pool_frames=1"], []):  # The paper's network, then the default.
+        config = load_config(["model.device=cpu", *overrides])
+        with whole_task(emodb_folder(), "gcn_bilstm", config) as task, one_thread():
+            ratio = compare(task)
+    finish(ratio)
+
+
+if __name__ == "__main__":
+    main()

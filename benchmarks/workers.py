@@ -1,0 +1,36 @@
+"""Two workers against one, start-up included. The ratio is the smaller speed-up over 1.8."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from benchmarks.corpora import altered_emodb
+from benchmarks.harness import emodb_folder, finish, seconds
+from intona.api import prepare, read_corpus
+from intona.config.load import load_config
+from intona.evaluation.crossval import cross_validate
+from intona.splits.protocols import make_folds
+
+
+def timed(workers, large, emodb, folder):
+    config = load_config({"run.workers": workers, "split.protocol": "loso"})
+    features_s = seconds(lambda: prepare(large, ("gmm",), config, folder / "large"))
+    cell = (prepare(emodb, ("gcn",), config, folder), ("gcn",), make_folds(emodb, config.split))
+    folds_s = seconds(lambda: cross_validate([cell]))
+    shutil.rmtree(folder)
+    return {"prm87 of 600 clips": features_s, "ten folds of gcn on EmoDB": folds_s}
+
+
+def main():
+    corpora = [read_corpus(c, load_config()) for c in (altered_emodb(600), emodb_folder())]
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["INTONA_CACHE"] = f"{name}/cache"
+        one, two = (timed(workers, *corpora, Path(name) / "cache") for workers in (1, 2))
+    for work in one:
+        print(f"{work}: {one[work]:.1f} s, {two[work]:.1f} s, {one[work] / two[work]:.2f}x")
+    finish(min(one[work] / two[work] for work in one) / 1.8)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+import python_speech_features as psf
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from intona.audio import load_audio
+from intona.config.load import load_config
+from intona.features import frame35, spectrogram, statistics
+from intona.features.copies import COPIES, altered
+from intona.features.grid import Grid, deltas
+from intona.features.prepare import LEVEL_RMS, prepare, speech_span
+
+CONFIG = load_config()
+RATE = 16_000
+TIME = np.arange(RATE) / RATE
+PSF = {"highfreq": 7600, "winfunc": np.hamming}
+
+
+def voice(f0_hz):
+    phase = 2 * np.pi * np.cumsum(np.broadcast_to(f0_hz, TIME.shape)) / RATE
+    return (0.1 * sum(np.sin(k * phase) / k for k in range(1, 9))).astype(np.float32)
+
+
+def noise(count, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.1, count).astype(np.float32)
+
+
+def column(samples, name):
+    return frame35.extract(samples, CONFIG.frames)[:, frame35.COLUMNS.index(name)]
+
+
+@pytest.fixture(scope="module")
+def speech(demo):
+    return load_audio(demo.file(demo.utterances[0]))
+
+
+@pytest.mark.parametrize("count", [100, 400, 401, 560, 48_000])
+def test_mfcc_energy_and_deltas_equal_python_speech_features(count):
+    samples = noise(count)
+    values = frame35.extract(samples, CONFIG.frames)
+    expected = psf.mfcc(samples.astype(np.float64), RATE, **PSF)
+    np.testing.assert_allclose(values[:, :12], expected[:, 1:], atol=2e-3)
+    np.testing.assert_allclose(values[:, 12], expected[:, 0], atol=1e-4)
+    np.testing.assert_allclose(values[:, 16:28], psf.delta(expected[:, 1:], 2), atol=2e-3)
+
+
+def test_spectrogram_equals_the_library_filterbank():
+    expected = np.log(psf.fbank(noise(8000).astype(np.float64), RATE, nfilt=64, **PSF)[0])
+    np.testing.assert_allclose(spectrogram.extract(noise(8000), CONFIG.frames), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("f0_hz", [70, 110, 220, 440, 640])
+def test_f0_of_a_steady_voice(f0_hz):
+    np.testing.assert_allclose(column(voice(f0_hz), "f0_hz")[8:-8], f0_hz, rtol=0.01)
+    assert column(voice(f0_hz), "voicing")[8:-8].min() > 0.75
+
+
+def test_f0_of_a_glide_is_read_at_the_frame_centres():
+    samples = voice(120 + 300 * TIME)
+    centres_s = Grid.of(samples, CONFIG.frames).centres_s
+    error_hz = (column(samples, "f0_hz") - (120 + 300 * centres_s))[8:-8]
+    assert abs(error_hz.mean()) < 0.45  # A slip of 2.5 ms would give 0.75.
+    np.testing.assert_allclose(column(samples, "d_f0_hz")[10:-10], 3, atol=0.4)
+    relative = column(samples, "log_f0_relative")
+    assert relative[80] - relative[20] == pytest.approx(np.log(363.75 / 183.75), abs=0.01)
+
+
+def test_noise_is_unvoiced():
+    assert (column(noise(RATE), "f0_hz") == 0).mean() > 0.9
+    assert column(noise(RATE), "voicing").mean() < 0.45
+
+
+def test_zero_crossings_and_energy_of_a_tone():
+    tone = np.sin(2 * np.pi * 1000 * TIME + 0.1).astype(np.float32)
+    np.testing.assert_allclose(column(tone, "zcr")[1:-2], 2 * 1000 / RATE, rtol=0.01)
+    np.testing.assert_allclose(column(tone, "energy")[:-2], (np.hamming(400) ** 2).sum() / 2, 0.01)
+
+
+def test_deltas_of_a_ramp_are_its_slope():
+    np.testing.assert_allclose(deltas(3.0 * np.arange(9))[2:-2], 3)
+
+
+def test_summaries_equal_numpy_and_scipy():
+    values = np.random.default_rng(0).gamma(2, size=(101, 3)).astype(np.float32)
+    quantiles = np.quantile(values, [0.02, 0.2, 0.5, 0.8, 0.98], axis=0)
+    expected = [values.mean(0), values.std(0), np.arcsinh(stats.skew(values)), *quantiles]
+    np.testing.assert_allclose(statistics.summaries(values), expected, rtol=1e-4)
+
+
+def test_statistics_stand_under_their_names():
+    def named(samples):
+        row = statistics.extract(samples, CONFIG.frames)[0]
+        return dict(zip(statistics.columns(CONFIG.frames), row, strict=True))
+
+    pulsing = named(voice(200) * (1.2 + np.sin(2 * np.pi * 8 * TIME)).astype(np.float32))
+    assert pulsing["log_f0_p50"] == pytest.approx(np.log(200), abs=0.01)
+    assert pulsing["log_duration"] == pytest.approx(0, abs=0.02)
+    assert max((2, 4, 8, 16, 32), key=lambda hz: pulsing[f"loudness_modulation_{hz}hz"]) == 8
+    assert named(voice(120 + 300 * TIME))["f0_rise"] > 0.9
+
+
+@given(
+    count=st.integers(1, 6000),
+    kind=st.sampled_from(["noise", "silence", "constant", "click", "voice"]),
+    gain=st.sampled_from([1e-4, 1, 30_000]),
+    copy=st.sampled_from(["", *COPIES]),
+)
+def test_any_clip_gives_finite_features_of_the_named_width(count, kind, gain, copy):
+    clips = {"noise": noise(count), "silence": np.zeros(count), "constant": np.ones(count)}
+    clips |= {"click": np.eye(1, count, count // 2)[0], "voice": voice(150)[:count]}
+    samples = (gain * clips[kind]).astype(np.float32)
+    samples = prepare(altered(samples, copy, "a") if copy else samples, CONFIG.audio)
+    for extractor in (frame35, spectrogram, statistics):
+        values = extractor.extract(samples, CONFIG.frames)
+        frames = 1 if extractor is statistics else Grid.of(samples, CONFIG.frames).count
+        assert values.shape == (frames, len(set(extractor.columns(CONFIG.frames))))
+        assert values.dtype == np.float32
+        assert np.isfinite(values).all()
+
+
+@pytest.mark.parametrize("gain", [0.01, 7])
+def test_preparation_undoes_gain(speech, gain):
+    prepared = prepare(speech * np.float32(gain), CONFIG.audio)
+    np.testing.assert_allclose(prepared, prepare(speech, CONFIG.audio), atol=1e-6)
+    assert prepared.std() == pytest.approx(LEVEL_RMS, rel=0.01)
+
+
+@pytest.mark.parametrize("hiss", [0, 0.003, 0.1])
+def test_quiet_and_steady_noise_at_the_ends_are_trimmed(hiss):
+    padded = np.pad(voice(150), (12_345, 20_000))
+    span = speech_span(padded + hiss * noise(len(padded)))
+    assert span.start == pytest.approx(12_345, abs=400)
+    assert span.stop == pytest.approx(12_345 + RATE, abs=400)
+
+
+def test_copies_are_what_they_say_and_follow_from_the_audio():
+    samples = noise(RATE)
+    for digest in "abcde":
+        added = altered(samples, "noise", digest) - samples
+        assert 10 < 10 * np.log10(samples.var() / added.var()) < 35
+        assert 0.04 < abs(np.log(len(altered(samples, "speed", digest)) / RATE)) < 0.2
+        spectrum = np.abs(np.fft.rfft(altered(samples, "channel", digest)))
+        assert spectrum[:15].mean() < 0.3 * spectrum[900:1100].mean()
+    np.testing.assert_array_equal(altered(samples, "noise", "a"), altered(samples, "noise", "a"))

@@ -1,0 +1,75 @@
+import itertools
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from intona.config.schema import GraphConfig
+from intona.errors import IntonaError
+from intona.graphs.build import build_weights, frame_graph
+from intona.models.networks.layers import FrameGraphs, GraphLayer
+
+LENGTHS = [1, 2, 3, 4, 5, 6, 11]
+SHAPES = list(itertools.product(["chain", "cycle"], [False, True]))
+
+
+def dense(nodes, settings):
+    """The propagation matrix [to, from], from the formulas alone."""
+    adjacency = np.eye(nodes, k=-1)
+    if settings.topology == "cycle" and nodes > 2:
+        adjacency[0, -1] = 1
+    if not settings.directed:
+        adjacency += adjacency.T
+    if settings.propagation != "laplacian":
+        adjacency += np.eye(nodes)
+    if settings.propagation == "sum":
+        return adjacency
+    into, out_of = (np.diag(np.maximum(adjacency.sum(axis), 1) ** -0.5) for axis in (1, 0))
+    if settings.propagation == "kipf":
+        return into @ adjacency @ out_of
+    if not settings.directed and nodes > 1:
+        return into @ (np.diag(adjacency.sum(1)) - adjacency) @ into  # Eq. 4, as printed.
+    return np.eye(nodes) - into @ adjacency @ out_of
+
+
+def run_layer(settings):
+    torch.manual_seed(0)
+    layer, x = GraphLayer(3, 4), torch.randn(len(LENGTHS), 12, 3, requires_grad=True)
+    graphs = FrameGraphs(torch.tensor(build_weights(settings)), torch.tensor(LENGTHS), 12)
+    return layer, x, layer(x.flatten(0, 1), graphs).view(len(LENGTHS), 12, 4)
+
+
+@pytest.mark.parametrize("propagation", ["laplacian", "kipf", "sum"])
+@pytest.mark.parametrize(("topology", "directed"), SHAPES)
+def test_the_layer_and_its_gradient_equal_the_dense_form(topology, directed, propagation):
+    settings = GraphConfig(topology, directed, propagation)
+    layer, x, ours = run_layer(settings)
+    expected = torch.zeros_like(ours)
+    for i, nodes in enumerate(LENGTHS):
+        matrix = torch.tensor(dense(nodes, settings), dtype=torch.float32)
+        expected[i, :nodes] = layer.linear(matrix @ x[i, :nodes]).relu()
+    torch.testing.assert_close(ours, expected)
+    inputs = [x, *layer.parameters()]
+    gradients = [torch.autograd.grad(y.square().sum(), inputs) for y in (ours, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("propagation", "norm"), [("kipf", "both"), ("sum", "none")])
+@pytest.mark.parametrize(("topology", "directed"), SHAPES)
+def test_the_layer_equals_dgl_graphconv(topology, directed, propagation, norm):
+    settings = GraphConfig(topology, directed, propagation)
+    layer, x, ours = run_layer(settings)
+    from dgl.nn import GraphConv
+
+    reference = GraphConv(3, 4, norm, activation=torch.relu)
+    reference.load_state_dict({"weight": layer.linear.weight.T, "bias": layer.linear.bias})
+    for i, nodes in enumerate(LENGTHS):
+        expected = reference(frame_graph(nodes, settings), x[i, :nodes])
+        torch.testing.assert_close(ours[i, :nodes], expected)
+
+
+def test_without_dgl_the_fix_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dgl", None)
+    with pytest.raises(IntonaError, match=r"Python 3\.11"):
+        build_weights(GraphConfig("chain", False, "kipf"))

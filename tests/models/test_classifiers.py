@@ -1,0 +1,136 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.linear_model import Ridge
+from sklearn.svm import SVC
+
+from intona.errors import IntonaError
+from intona.features.store import Clips
+from intona.models import gmm, kernels, svm
+from intona.models.calibration import fit_temperature
+from intona.models.fitted import Predictor, fit_model
+from intona.models.interface import Data, Task
+from intona.models.table import MODELS
+
+LABELS = np.arange(120) % 3
+HALVES = ((np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60)))
+COLUMNS = [f"layer{layer}_mean_{unit}" for layer in range(1, 5) for unit in range(3)]
+
+
+def task_for(name, config, frames=1, labels=LABELS):
+    """Only the last layer's columns tell the labels."""
+    rng = np.random.default_rng(0)
+    clips = [rng.normal(3 * np.eye(12)[9 + y], size=(frames, 12)).astype("f4") for y in labels]
+    return Task(name, Data({"": Clips.of(clips, COLUMNS)}), labels, 3, HALVES, config, 0)
+
+
+def scores_of(task, fit):
+    return Predictor(task.name, fit.state, task.config).scorer(task.data).scores
+
+
+def test_svm_equals_scikit_learn(tiny):
+    task = task_for("svm", tiny())
+    fit = fit_model(task)
+    rows = kernels.scaled(task.data.clips, fit.state)
+    machine = SVC(C=fit.chosen["cost"], gamma=svm.GAMMA / 12)
+    expected = [machine.fit(rows, y == LABELS).decision_function(rows) for y in range(3)]
+    np.testing.assert_allclose(scores_of(task, fit), np.transpose(expected), atol=0.03)
+
+
+def test_ridge_picks_the_telling_layers_and_equals_scikit_learn(tiny):
+    task = task_for("whisper_base", tiny())
+    task.data.clips.values[:60, :3] += 9 * np.eye(3)[LABELS[:60]]  # Layer 1 misleads: it tells
+    task.data.clips.values[60:, :3] -= 9 * np.eye(3)[LABELS[60:]]  # the opposite in each half.
+    fit = fit_model(task)
+    assert (fit.chosen["first_layer"], fit.chosen["last_layer"]) == (3, 4)
+    rows = kernels.scaled(task.data.clips, fit.state)[:, 6:] / np.sqrt(6)
+    rows = np.column_stack([rows, np.ones(120)])
+    expected = Ridge(fit.chosen["penalty"], fit_intercept=False).fit(
+        rows, np.eye(3)[LABELS] - 1 / 3
+    )
+    np.testing.assert_allclose(scores_of(task, fit), expected.predict(rows), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["svm", "whisper_base"])
+def test_a_large_training_side_is_fitted_in_parts(name, tiny, monkeypatch):
+    task = task_for(name, tiny())
+    whole = scores_of(task, fit_model(task))
+    monkeypatch.setattr(kernels, "MOST_ROWS", 50)
+    parts = scores_of(task, fit_model(task))
+    assert 0.9 < np.corrcoef(whole.ravel(), parts.ravel())[0, 1] < 0.9999
+
+
+@pytest.mark.parametrize("method", ["map", "em"])
+def test_gmm_decides_by_likelihood_and_one_pass_gives_every_size(method, tiny):
+    task = task_for("gmm", tiny(f"gmm.method={method}"), frames=9)
+    fit = fit_model(task)
+    assert (fit.scores.argmax(1) == LABELS[fit.heldout]).mean() > 0.95
+    states = list(
+        gmm.states_by_size(
+            task.data.clips, LABELS, 3, tiny(f"gmm.method={method}", "gmm.components=8")
+        )
+    )
+    assert [state["weights"].shape for state in states] == [(3, 1), (3, 2), (3, 4), (3, 8)]
+    np.testing.assert_array_equal(states[2]["means"], fit.state["means"])
+
+
+def test_gmm_takes_any_subset_of_columns_and_refuses_what_it_cannot_do(tiny):
+    fit = fit_model(task_for("gmm", tiny("gmm.columns=[layer1_mean_0, layer2_mean_1]"), frames=9))
+    assert (fit.scores.argmax(1) == LABELS[fit.heldout]).mean() < 0.5
+    with pytest.raises(IntonaError, match="Choose from: layer1_mean_0"):
+        fit_model(task_for("gmm", tiny("gmm.columns=[pitch]")))
+    with pytest.raises(IntonaError, match=r"gmm\.components"):
+        fit_model(task_for("gmm", tiny("gmm.components=8192")))
+
+
+def test_temperature_recovers_a_known_overconfidence():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, (8000, 4))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    assert fit_temperature(30 * logits, labels)[0] == pytest.approx(30, rel=0.05)
+
+
+def test_a_flawless_validation_part_does_not_give_certainty():
+    temperature, _ = fit_temperature(np.eye(3)[LABELS[:9]], LABELS[:9])
+    assert softmax(np.eye(3)[0] / temperature)[0] == pytest.approx(0.9 + 0.1 / 3, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["svm", "gmm", "whisper_base"])
+def test_an_emotion_that_training_lacks_is_never_predicted(name, tiny):
+    task = task_for(name, tiny("gmm.components=1"), labels=np.arange(120) % 2 * 2)
+    probabilities = Predictor(name, fit_model(task).state, task.config)(task.data).probabilities
+    assert (probabilities[:, 1] == 0).all()
+    assert (probabilities.argmax(1) == task.labels).mean() > 0.9
+
+
+def members(*strengths):
+    rng = np.random.default_rng(0)
+    each = [softmax(s * np.eye(3)[LABELS] + rng.normal(size=(120, 3)), 1) for s in strengths]
+    return Data(members=np.stack(each, 1))
+
+
+def test_fusion_trusts_the_better_member(tiny):
+    fit = fit_model(
+        Task("fusion", members(0, 2), LABELS, 3, (), tiny("fusion.members=[svm, gmm]"), 0)
+    )
+    assert fit.chosen["weight_gmm"] > 2 * fit.chosen["weight_svm"]
+
+
+def test_the_ensemble_is_a_softmax_layer_on_the_sum(tiny):
+    data = members(1.5, 1.5)
+    state = fit_model(Task("ensemble", data, LABELS, 3, (), tiny(), 0)).state
+    got = Predictor("ensemble", state, tiny())(data).probabilities
+    layer = data.members.sum(1) @ state["weights"][:3] + state["weights"][3]
+    np.testing.assert_allclose(got, softmax(layer / state["temperature"], 1))
+    assert (got.argmax(1) == LABELS).mean() > (data.members[:, 0].argmax(1) == LABELS).mean()
+
+
+def test_training_code_needs_only_the_numerical_libraries():
+    others = "dgl soundfile soxr av pyworld parselmouth yaml pydantic mlflow dvc transformers"
+    modules = {f"intona.models.{entry.module}" for entry in MODELS.values()}
+    code = f"import sys; sys.modules.update(dict.fromkeys({others.split()}))\n"
+    code += f"import intona.evaluation.crossval, {', '.join(modules)}"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from intona.errors import IntonaError
+from intona.features.store import Clips
+from intona.graphs.build import graph_weights
+from intona.models.fitted import Predictor, fit_model
+from intona.models.interface import Data, Task
+from intona.models.networks.batches import augmented, epoch_batches
+from intona.models.networks.layers import BiLstm
+from intona.models.networks.losses import center_loss
+from intona.models.networks.rnn import PeepholeLstm, RnnBody
+from intona.models.networks.tibetan import DESIGNS, TibetanBody
+from intona.models.networks.training import Trainer, new_network
+from intona.models.networks.wrn import WrnBody, segment_statistics
+
+BODIES = dict.fromkeys(DESIGNS, TibetanBody) | {"rnn": RnnBody, "wrn": WrnBody}
+
+
+def task_for(name, config, labels=None):
+    """Clips of 1 to 120 frames in which the label raises one column."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(90) % 3 if labels is None else labels
+    lengths = [1, 2, *rng.integers(3, 121, len(labels) - 2)]
+    clips = [
+        rng.normal(3 * np.eye(9)[3 * y], size=(n, 9)).astype("f4")
+        for y, n in zip(labels, lengths, strict=True)
+    ]
+    data = Data({"": Clips.of(clips, "abcdefghi")})
+    inner = ((np.arange(60), np.arange(60, 90)),)
+    graph = graph_weights(config.graph) if "gcn" in name else None
+    return Task(name, data, labels, 3, inner, config, 0, graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        *[(name, "seed=0") for name in BODIES],
+        ("gcn_bilstm", "graph.topology=cycle"),
+        ("gcn_bilstm", "network.pool_frames=1"),
+        ("rnn", "rnn.peepholes=true"),
+        ("rnn", "rnn.pooling=attention"),
+        ("wrn", "wrn.blocks=2"),
+    ],
+)
+def test_outputs_do_not_depend_on_batch_or_padding(name, setting, tiny):
+    task = task_for(name, tiny(setting))
+    network, clips = (
+        new_network(BODIES[name], task, np.arange(90)),
+        task.data.clips.take(np.arange(9)),
+    )
+    for alone, together in zip(network.read(clips), network.read(clips, together=9), strict=True):
+        np.testing.assert_allclose(alone[0], together[0], atol=2e-5)
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_every_network_learns_and_honours_the_loss(name, tiny):
+    def spread(loss):
+        settings = ["model.epochs=10", "model.center_weight=1", "network.hidden=16"]
+        task = task_for(name, tiny(f"model.loss={loss}", *settings))
+        result = Predictor(name, fit_model(task).state, task.config)(task.data)
+        assert (result.probabilities.argmax(1) == task.labels).mean() > 0.85 or loss != "ce"
+        return np.mean([result.embeddings[task.labels == y].var(0).sum() for y in range(3)])
+
+    assert spread("ce_center") < spread("ce")
+
+
+def test_bilstm_equals_a_packed_bidirectional_lstm():
+    ours, reference = BiLstm(3, 4), nn.LSTM(3, 4, batch_first=True, bidirectional=True)
+    back = {f"{name}_reverse": value for name, value in ours.back.state_dict().items()}
+    reference.load_state_dict(ours.ahead.state_dict() | back)
+    x, lengths = torch.randn(2, 7, 3), torch.tensor([7, 4])
+    packed = reference(nn.utils.rnn.pack_padded_sequence(x, lengths, batch_first=True))[0]
+    expected, got = nn.utils.rnn.pad_packed_sequence(packed, batch_first=True)[0], ours(x, lengths)
+    for i, n in enumerate(lengths):
+        torch.testing.assert_close(
+            torch.cat([got[i, :n, :4], got[i, :n, 4:].flip(0)], 1), expected[i, :n]
+        )
+
+
+def test_peepholes_follow_the_equations():
+    ours, x = PeepholeLstm(2, 1), torch.randn(1, 5, 2)
+    nn.init.normal_(ours.peepholes)
+    w, b, u, p = (
+        t.detach().numpy()
+        for t in (*ours.from_input.parameters(), ours.from_output.weight, ours.peepholes)
+    )
+    h = c = 0.0
+    for step in x[0].numpy():
+        i, f, g, o = w @ step + b + u[:, 0] * h
+        c = c / (1 + np.exp(-f - p[1, 0] * c)) + np.tanh(g) / (1 + np.exp(-i - p[0, 0] * c))
+        h = np.tanh(c) / (1 + np.exp(-o - p[2, 0] * c))
+    assert ours(x)[0][0, -1].item() == pytest.approx(h, abs=1e-6)
+
+
+def test_center_loss_by_hand_and_its_gradient_moves_the_centres():
+    centres = torch.tensor([[0.0, 0], [1, 1]], requires_grad=True)
+    loss = center_loss(torch.tensor([[3.0, 4], [1, 2]]), torch.eye(2), centres)
+    loss.sum().backward()
+    assert loss.tolist() == [12.5, 0.5]
+    assert centres.grad.tolist() == [[-3, -4], [0, -1]]
+
+
+def test_a_step_equals_torch_adamw_after_clipping(tiny):
+    task = task_for("crnn", tiny("model.dropout=0"))
+    ours, theirs = (new_network(TibetanBody, task, np.arange(90)) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    trainer = Trainer(task, ours, np.arange(90))
+    optimiser = torch.optim.AdamW(
+        theirs.parameters(), 0.01, (0.9, 0.99), weight_decay=task.config.model.weight_decay
+    )
+    batch = ours.batch([task.data.clips[i] for i in range(8)])
+    for gain in (100, 0.1, 100):
+        trainer.step(gain * ours(*batch)[0].square().mean(), 0.01)
+        optimiser.zero_grad()
+        (gain * theirs(*batch)[0].square().mean()).backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), 2)
+        optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=2e-4, rtol=0)
+
+
+def test_segments_cover_a_clip_and_give_the_four_statistics(tiny):
+    body = WrnBody("wrn", 9, tiny("wrn.segment_frames=40"))
+    for frames in (1, 39, 40, 41, 333):
+        pieces = body.pieces(np.arange(frames)[:, None])
+        assert {len(piece) for piece in pieces} == {40}
+        assert set(np.concatenate(pieces).ravel()) == set(range(frames))
+    got = segment_statistics(np.log([[0.9, 0.1], [0.6, 0.4], [0.3, 0.7]]))
+    np.testing.assert_allclose(got, [0.6, 0.4, 0.3, 0.1, 0.9, 0.7, 2 / 3, 1 / 3])
+
+
+def test_balanced_sampling_evens_out_the_emotions(tiny):
+    task = task_for(
+        "cnn", tiny("model.balance=sampling", "augment.mixup=0"), np.repeat([0, 1, 2], [76, 7, 7])
+    )
+    network, rng = new_network(TibetanBody, task, np.arange(90)), np.random.default_rng(0)
+    drawn = torch.cat(
+        [t for _ in range(9) for *_, t in epoch_batches(task, np.arange(90), network, rng)]
+    )
+    np.testing.assert_allclose(drawn.mean(0), 1 / 3, atol=0.06)
+
+
+def test_masks_and_mixup(tiny):
+    def run(*settings):
+        off = [f"augment.{key}=0" for key in ("offset", "time_mask", "feature_mask", "mixup")]
+        x, targets = torch.arange(1.0, 21).view(20, 1, 1).repeat(1, 50, 10), torch.eye(20)
+        return augmented(
+            x,
+            torch.full([20], 50),
+            targets,
+            tiny(*off, *settings).augment,
+            np.random.default_rng(0),
+        )
+
+    assert 5 < (run("augment.time_mask=0.2")[0] == 0).all(2).sum(1).max() <= 10
+    assert (run("augment.feature_mask=0.3")[0] == 0).all(1).sum(1).max() == 3
+    x, _, targets = run("augment.mixup=1")
+    torch.testing.assert_close(x[:, 0, 0], targets @ torch.arange(1.0, 21))
+    assert targets.max(1).values.min() < 0.8
+
+
+def test_early_stopping_keeps_the_best_epoch(tiny):
+    config = tiny("model.epochs=200", "model.min_epochs=3", "model.patience=4")
+    task = task_for("cnn", config)
+    task.labels[60:] = (task.labels[60:] + 1) % 3  # Learning can only make validation worse.
+    fit = fit_model(task)
+    losses = fit.curves["validation_loss"]
+    assert fit.chosen["epoch"] == 3 + np.argmin(losses[2:]) == len(losses) - 4
+
+
+def test_a_diverging_loss_is_an_error(tiny):
+    with pytest.raises(IntonaError, match=r"diverged.*learning_rate"):
+        fit_model(task_for("cnn", tiny("model.learning_rate=1e6")))

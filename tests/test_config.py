@@ -1,0 +1,56 @@
+import pytest
+
+from intona.api import check_names
+from intona.config.load import load_config, with_overrides
+from intona.errors import IntonaError
+
+
+def test_values_are_typed_by_their_setting():
+    config = load_config(
+        [
+            "model.learning_rate=1e-3",
+            "graph.directed=true",
+            "ingest.label_map={no: 01, giận: anger}",
+            "+corpus.new.path=C:\\data #1",
+            "corpus.new.pattern={speaker}_{emotion}",
+        ]
+    )
+    assert config.model.learning_rate == 0.001
+    assert config.graph.directed is True
+    assert config.ingest.label_map == {"no": "01", "giận": "anger"}
+    assert (config.corpus["new"].path, config.corpus["new"].pattern) == (
+        "C:\\data #1",
+        "{speaker}_{emotion}",
+    )
+    assert with_overrides(config, {}) == config
+
+
+def test_a_params_file_as_windows_saves_it_overrides_only_its_keys(tmp_path):
+    (tmp_path / "mine.yaml").write_bytes(b"\xef\xbb\xbfmodel:\r\n  epochs: 3\r\nseed: 4\r\n")
+    assert load_config(["seed=5"], tmp_path / "mine.yaml") == load_config(
+        {"model.epochs": 3, "seed": 5}
+    )
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("model.los=ce", "Unknown setting 'model.los'. Choose from: loss, "),
+        ("modle.loss=ce", "Unknown setting 'modle'. Choose from: corpora, "),
+        ("corpus.mine.pat=x", "Choose from: path, pattern"),
+        ("model.loss=center", "model.loss cannot be 'center'.*'ce' or 'ce_center'"),
+        ("model.epochs=0", "model.epochs.*greater than or equal to 1"),
+        ("model.learning_rate=nan", "model.learning_rate"),
+        ("model.loss", "key=value"),
+        ("models=svm", r"list in brackets, such as \[svm\]"),
+        ("models=[svm", "not valid YAML"),
+        ("models=[svn]", "Unknown model 'svn'. Choose from: lstm, "),
+        ("fusion.members=[svm, fusion]", "cannot include fusion"),
+        ("network.features=frame36", "Unknown feature set 'frame36'. Choose from: frame32, "),
+        ("split.protocol=kfold", "Choose from: speaker, "),
+        ("encoder.checkpoints.hubert=x", "Choose from: whisper_base, "),
+    ],
+)
+def test_a_mistake_names_the_valid_choices(setting, message):
+    with pytest.raises(IntonaError, match=message):
+        check_names(load_config([setting]))
