@@ -68,6 +68,7 @@ stages:
         - augment.copies
         - bundle.model
         - fusion.members
+        - gmm.copies
         - gmm.features
         - model.device
         - network.features
@@ -136,7 +137,7 @@ stages:
   aggregate:
     desc: Pool the folds into scores, predictions per utterance and the data of `dvc plots`.
     cmd: sh stages/run aggregate
-    params: [corpora, models, adapt, split]
+    params: [corpora, models, adapt, audio, frames, split]
     deps:
       - data/splits
       - data/predictions
@@ -226,7 +227,7 @@ stages:
   track:
     desc: Log the runs, the report and the bundles to MLflow. A repeat adds nothing.
     cmd: sh stages/run track
-    params: [corpora, models]
+    params: [corpora, models, adapt, audio, frames, split]
     deps:
       - data/splits
       - data/predictions

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import re
 import subprocess
 import sys
 import tomllib
@@ -86,6 +87,14 @@ def test_every_setting_but_the_workers_is_hashed():
     assert {key for key in watched if "." not in key} == sections - {"run"}
     assert "run." not in str(watched)
     assert {s for entry in MODELS.values() for s in entry.sections} <= {*STAGES["plan"]["params"]}
+
+
+def test_features_watch_the_settings_that_choose_them():
+    choosing = "".join(file_of(m).read_text() for m in ("models.table", "features.sets"))
+    read = set(re.findall(r"\b(?:c|config)\.(?!schema)(\w+)(\.\w+)?", choosing))
+    assert ("gmm", ".features") in read
+    for section, key in read:
+        assert {section, section + key} & {*STAGES["features"]["params"]}, section + key
 
 
 def test_no_command_holds_a_name_and_every_output_has_a_reserved_place():

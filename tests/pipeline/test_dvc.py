@@ -17,8 +17,9 @@ from pathlib import Path
 import pytest
 
 from intona.api import evaluate
-from intona.config.load import load_config
+from intona.config.load import load_config, with_overrides
 from intona.corpus.demo import TABLE, generate
+from intona.evaluation.results import load_predictions
 from intona.pipeline.project import create_project
 
 BIN = Path(sys.executable).parent
@@ -33,6 +34,7 @@ SETTINGS = {
     "svm.copies": [],
     "run.workers": 1,
 }
+ACTIVATED = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 LOSS_STAGES = {"plan", "train-gcn", "aggregate", "report", "track"}
 
 
@@ -55,7 +57,7 @@ def dvc(folder, *arguments, ok=True, **env):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=600,
+        timeout=300,
     )
     assert (done.returncode == 0) == ok, done.stdout
     assert "Traceback" not in done.stdout
@@ -168,13 +170,13 @@ def test_plots_show_confusions_and_curves(project):
 
 def test_a_fresh_clone_reproduces_and_experiments(first_run, table, tmp_path):
     git(tmp_path, "clone", first_run[0], "clone")
-    clone, activated = tmp_path / "clone", {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    clone = tmp_path / "clone"
     git(clone, "config", "user.name", "Test")
     git(clone, "config", "user.email", "test@localhost")
-    assert "track" in ran(dvc(clone, "repro", **activated))
+    assert "track" in ran(dvc(clone, "repro", **ACTIVATED))
     assert not git(clone, "status", "--porcelain", "metrics")
 
-    output = dvc(clone, "exp", "run", "-n", "centers", "-S", "model.loss=ce_center", **activated)
+    output = dvc(clone, "exp", "run", "-n", "centers", "-S", "model.loss=ce_center", **ACTIVATED)
     assert ran(output) == LOSS_STAGES
     changed = json.loads(dvc(clone, "metrics", "diff", "--json"))["metrics/summary.json"]
     assert changed
@@ -203,7 +205,7 @@ def test_temp_and_queue_run_their_own_copy_of_the_code(project, tmp_path):
         output = dvc(project, "exp", "run", "--temp", "-n", "aside", *changes)
         dvc(project, "exp", "run", "--queue", "-n", "queued", "-S", "model.epochs=2")
     assert ran(output) == LOSS_STAGES | {"link"}
-    dvc(project, "exp", "run", "--run-all")
+    dvc(project, "exp", "run", "--run-all", **ACTIVATED)  # DVC starts its worker by name.
     copies = set(marks.read_text().splitlines())
     assert len(copies) == 2
     assert all(Path(file).is_relative_to(project / ".dvc" / "tmp") for file in copies)
@@ -276,25 +278,25 @@ def test_tracking_repeats_nothing_and_a_dead_server_costs_nothing(project):
     assert logged(project, "level") == before
 
 
-def test_a_killed_stage_resumes_with_its_finished_folds(project, tmp_path):
-    cache, stage = tmp_path / "cache", f"train@{NAME}-gcn"
+def test_a_killed_stage_resumes_with_its_finished_folds(project, config, tmp_path):
+    cache, command = tmp_path / "cache", ["repro", f"train@{NAME}-gcn"]
     predictions = project / "data" / "predictions" / NAME / "gcn.npz"
-    undisturbed = predictions.read_bytes()
-    with subprocess.Popen(
-        [BIN / "dvc", "repro", "-sf", stage],
-        cwd=project,
-        env=environment(INTONA_CACHE=str(cache)),
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as running:
-        while not (finished := list(cache.glob("folds/*.npz"))):
-            assert running.poll() is None
-            time.sleep(0.002)
-        os.killpg(running.pid, signal.SIGKILL)
-    assert not predictions.exists()
-    written = finished[0].stat().st_mtime_ns
-
-    output = dvc(project, "repro", "--no-run-cache", INTONA_CACHE=str(cache))
-    assert ran(output) == {"train-gcn"}
+    with edited(project / "params.yaml", b"  epochs: 3", b"  epochs: 9"):
+        with subprocess.Popen(
+            [BIN / "dvc", *command],
+            cwd=project,
+            env=environment(INTONA_CACHE=str(cache)),
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as running:
+            while not (finished := list(cache.glob("folds/*.npz"))):
+                assert running.poll() is None
+                time.sleep(0.002)
+            os.killpg(running.pid, signal.SIGKILL)
+        assert not predictions.exists()
+        written = finished[0].stat().st_mtime_ns
+        assert ran(dvc(project, *command, INTONA_CACHE=str(cache))) == {"train-gcn"}
     assert finished[0].stat().st_mtime_ns == written
-    assert predictions.read_bytes() == undisturbed
+    (undisturbed,) = evaluate(NAME, ["gcn"], with_overrides(config, ["model.epochs=9"])).runs
+    (resumed,) = load_predictions(predictions)
+    assert resumed.probabilities.tobytes() == undisturbed.probabilities.tobytes()
