@@ -108,6 +108,8 @@ def _stated_end_s(container: Any, stream: Any) -> float | None:
 def _ffmpeg(path: Path) -> Iterator[Recording]:
     import av
 
+    layout = first.layout.name
+
     def blocks(start: int, stop: int) -> Iterator[Floats]:
         frames: Iterator[Any] = itertools.chain([first], decoded)
         position = 0
@@ -120,10 +122,10 @@ def _ffmpeg(path: Path) -> Iterator[Recording]:
             frames = itertools.chain([landed], frames)
         to_float = av.AudioResampler("flt")
         for frame in frames:
-            if (frame.sample_rate, frame.layout.name) != (rate_hz, first.layout.name):
+            if (frame.sample_rate, frame.layout.name) != (rate_hz, layout):
                 raise _undecodable(path, "its rate or channels change midway")
             for packed in to_float.resample(frame):
-                block = packed.to_ndarray().reshape(-1, packed.layout.nb_channels)
+                block: Any = packed.to_ndarray().reshape(-1, packed.layout.nb_channels)
                 if position + len(block) > start:
                     yield block[max(0, start - position) : stop - position]
                 position += len(block)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,8 @@ def write_predictions(evaluations: list[Evaluation], path: Path) -> None:
         *(f"p_{label}" for label in labels),
         *("corpus", "seed", "start", "end", "marks"),
     ]
-    rows = itertools.chain([header], *(_prediction_rows(e, labels) for e in evaluations))
+    body = (row for e in evaluations for row in _prediction_rows(e, labels))
+    rows: Iterator[Sequence[object]] = itertools.chain([header], body)
     with atomic(path) as stream:
         while batch := list(itertools.islice(rows, _ROWS_PER_WRITE)):
             stream.write(csv_text(batch).encode())

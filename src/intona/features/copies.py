@@ -29,16 +29,17 @@ def _noise(samples: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _channel(samples: Floats, rng: np.random.Generator) -> Floats:
-    """A band-limited line, a telephone's two times in three, with a gentle tilt."""
+    """A narrow line, like a telephone's: soft edges, a slight tilt, and nothing above 4 kHz."""
     from scipy.fft import irfft, rfft
 
     size, hz = _frequencies_hz(len(samples))
-    narrow = rng.random() < 2 / 3
-    low_hz = rng.uniform(150, 400) if narrow else rng.uniform(40, 200)
-    high_hz = rng.uniform(3200, 3900) if narrow else rng.uniform(4500, 8000)
-    gain = (1 + (low_hz / hz) ** 8) ** -0.5 * (1 + (hz / high_hz) ** 32) ** -0.5
-    gain *= (hz / 1000) ** rng.uniform(-0.2, 0.2)
-    filtered: Floats = irfft(rfft(samples, size) * gain, size)[: len(samples)]
+    low_hz, high_hz, wall_hz = rng.uniform([150, 3200, 3650], [400, 4000, 4000])
+    low_order, high_order = rng.uniform(2, 6, 2)
+    gain = (
+        (1 + (low_hz / hz) ** (2 * low_order)) * (1 + (hz / high_hz) ** (2 * high_order))
+    ) ** -0.5
+    gain *= (hz / 1000) ** rng.uniform(-0.2, 0.2) * np.clip((wall_hz - hz) / 200 + 0.5, 0, 1)
+    filtered: Floats = irfft(rfft(samples, size) * gain.astype(np.float32), size)[: len(samples)]
     return filtered
 
 

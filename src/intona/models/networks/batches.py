@@ -12,7 +12,8 @@ from intona.models.interface import Task, class_weights
 from intona.models.networks.base import Network
 from intona.models.networks.layers import frame_mask
 
-_CLEAN_SHARE = 0.4  # Of the draws, when there are altered copies.
+# How often a copy is drawn, where others have 1. A narrow channel changes the features most.
+_DRAWS = {"": 2.0, "channel": 2.5}
 _LENGTH_JITTER = 0.1  # Sorting by a noisy length changes a batch's company every epoch.
 
 
@@ -57,11 +58,8 @@ def epoch_batches(
         weights = class_weights(task.labels[rows], task.classes)[task.labels[rows]]
         rows = rng.choice(rows, len(rows), p=weights / weights.sum())
     copies = list(task.data.copies.values())
-    source = np.where(
-        rng.random(len(rows)) < _CLEAN_SHARE,
-        0,
-        rng.integers(len(copies) > 1, len(copies), len(rows)),
-    )
+    draws = np.array([_DRAWS.get(copy, 1) for copy in task.data.copies])
+    source = rng.choice(len(copies), len(rows), p=draws / draws.sum())
     clips = [copies[copy][row] for copy, row in zip(source, rows, strict=True)]
     if segment := network.body.segment_frames:
         starts = rng.integers([max(1, len(clip) - segment + 1) for clip in clips])
