@@ -30,6 +30,7 @@ SETTINGS = {
     "split": {"folds": 2, "inner_folds": 2},
     "model": {"epochs": 3, "min_epochs": 3, "center_weight": 5, "learning_rate": 0.02},
     "network.hidden": 16,
+    "gmm.components": 64,
     "augment.copies": [],
     "svm.copies": [],
     "run.workers": 1,

@@ -60,5 +60,6 @@ def test_what_dvc_would_miss_or_trip_over_is_linked_by_file(project, tmp_path):
     (corpus / "anger").symlink_to(linked.parent)
     read = [own, corpus / "anger/2.wav"]
     assert watched(project, corpus, read) == (corpus, {linked})
+    assert "anger" in (project / "data/sources/mine/files/README").read_text()
     (corpus / "broken").symlink_to(tmp_path / "gone")
     assert watched(project, corpus, read) == (None, {own, linked})

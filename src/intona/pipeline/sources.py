@@ -51,6 +51,11 @@ def _watched_folder(source: Path, audio: set[Path]) -> tuple[Path | None, set[Pa
     return None, set()
 
 
+def _linked_folders(folder: Path) -> list[str]:
+    below = (Path(parent, name) for parent, names, _ in os.walk(folder) for name in names)
+    return sorted(str(path.relative_to(folder)) for path in below if path.is_symlink())
+
+
 def _point(link: Path, target: Path) -> None:
     """In one step, as DVC refuses to start a stage whose dependency is missing."""
     partial = link.with_name(".link.partial")
@@ -72,8 +77,10 @@ def watch(corpus: str, config: Config, read: Iterable[Path] = ()) -> None:
         elsewhere = (audio | {real(t.parent) / t.name for t in tables}) - inside
 
     files = SOURCES / corpus / "files"
-    write_text(files / _NOTE, _ABOUT)
-    # The suffix keeps a folder reader from taking the links for recordings.
+    # DVC does not see links to folders, and would restore a manifest from before they were made.
+    unseen = _linked_folders(folder) if folder else []
+    write_text(files / _NOTE, f"{_ABOUT}Linked folders: {unseen}\n")
+    # The digest is the suffix, so that no folder reader takes the links for recordings.
     links = {files / f"{file.name[:40]}.{digest(str(file))}": file for file in elsewhere}
     held = {path for path in files.iterdir() if path.is_symlink()}
     for link in held - links.keys():
