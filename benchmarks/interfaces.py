@@ -43,7 +43,10 @@ def measure(corpus, folder):
         return what, seconds(function), seconds(function)
 
     def command(name, *arguments):
-        return twice(f"`intona {name}`", lambda: intona(name, corpus, *arguments, cache=os.environ["INTONA_CACHE"]))
+        return twice(
+            f"`intona {name}`",
+            lambda: intona(name, corpus, *arguments, cache=os.environ["INTONA_CACHE"]),
+        )
 
     yield command("inspect")
     yield command("features", "--set", "frame35", "--out", folder / "features")
@@ -61,13 +64,21 @@ def measure(corpus, folder):
 def main():
     names, columns = sys.argv[1:] or ["demo", "emodb", "6000"], []
     for name in names:
-        corpus = altered_emodb(int(name)) if name.isdigit() else emodb_folder() if name == "emodb" else name
+        corpus = (
+            altered_emodb(int(name))
+            if name.isdigit()
+            else emodb_folder()
+            if name == "emodb"
+            else name
+        )
         print(f"Cold stages on {name}: ", end="")
         with tempfile.TemporaryDirectory() as folder:
             columns.append(list(measure(corpus, Path(folder))))
     print(f"\n| Cold / warm, seconds | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
     for row in zip(*columns, strict=True):
-        print(f"| {row[0][0]} | {' | '.join(f'{cold:.1f} / {warm:.1f}' for _, cold, warm in row)} |")
+        print(
+            f"| {row[0][0]} | {' | '.join(f'{cold:.1f} / {warm:.1f}' for _, cold, warm in row)} |"
+        )
     finish(3 / max(column[-1][2] for column in columns))
 
 

@@ -2,6 +2,8 @@
 
 The textbook version batches prebuilt graphs with dgl.batch, and uses GraphConv, a packed
 bidirectional nn.LSTM and torch's AdamW on shuffled batches. It is spared the augmentation.
+The default pools frames before the LSTM, which speeds up both versions. The last line is the ratio
+for the paper's network, in which every frame is a step.
 """
 
 import numpy as np
@@ -83,7 +85,7 @@ def compare(task):
 
 
 def main():
-    for overrides in (["network.pool_frames=1"], []):  # The paper's network, then the default.
+    for overrides in ([], ["network.pool_frames=1"]):
         config = load_config(["model.device=cpu", *overrides])
         with whole_task(emodb_folder(), "gcn_bilstm", config) as task, one_thread():
             ratio = compare(task)

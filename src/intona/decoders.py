@@ -108,9 +108,8 @@ def _stated_end_s(container: Any, stream: Any) -> float | None:
 def _ffmpeg(path: Path) -> Iterator[Recording]:
     import av
 
-    layout = first.layout.name
-
     def blocks(start: int, stop: int) -> Iterator[Floats]:
+        assert first is not None
         frames: Iterator[Any] = itertools.chain([first], decoded)
         position = 0
         if (seek_s := start / rate_hz - _PREROLL_S) > 0:
@@ -122,7 +121,7 @@ def _ffmpeg(path: Path) -> Iterator[Recording]:
             frames = itertools.chain([landed], frames)
         to_float = av.AudioResampler("flt")
         for frame in frames:
-            if (frame.sample_rate, frame.layout.name) != (rate_hz, layout):
+            if (frame.sample_rate, frame.layout.name) != (rate_hz, first.layout.name):
                 raise _undecodable(path, "its rate or channels change midway")
             for packed in to_float.resample(frame):
                 block: Any = packed.to_ndarray().reshape(-1, packed.layout.nb_channels)

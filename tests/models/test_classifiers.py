@@ -17,11 +17,13 @@ from intona.models.table import MODELS
 
 LABELS = np.arange(120) % 3
 HALVES = ((np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60)))
-COLUMNS = [f"layer{layer}_mean_{unit}" for layer in range(1, 5) for unit in range(3)]
+COLUMNS = [
+    f"layer{n}_{pooling}_{i}" for n in (1, 2) for pooling in ("mean", "std") for i in range(3)
+]
 
 
 def task_for(name, config, frames=1, labels=LABELS):
-    """Only the last layer's columns tell the labels."""
+    """Only the last layer's deviations tell the labels."""
     rng = np.random.default_rng(0)
     clips = [rng.normal(3 * np.eye(12)[9 + y], size=(frames, 12)).astype("f4") for y in labels]
     return Task(name, Data({"": Clips.of(clips, COLUMNS)}), labels, 3, HALVES, config, 0)
@@ -45,7 +47,8 @@ def test_ridge_picks_the_telling_layers_and_equals_scikit_learn(tiny):
     task.data.clips.values[:60, :3] += 9 * np.eye(3)[LABELS[:60]]  # Layer 1 misleads: it tells
     task.data.clips.values[60:, :3] -= 9 * np.eye(3)[LABELS[60:]]  # the opposite in each half.
     fit = fit_model(task)
-    assert (fit.chosen["first_layer"], fit.chosen["last_layer"]) == (3, 4)
+    assert (fit.chosen["first_layer"], fit.chosen["last_layer"]) == (2, 2)
+    assert fit.chosen["deviations"] == 1
     rows = kernels.scaled(task.data.clips, fit.state)[:, 6:] / np.sqrt(6)
     rows = np.column_stack([rows, np.ones(120)])
     expected = Ridge(fit.chosen["penalty"], fit_intercept=False).fit(

@@ -68,7 +68,7 @@ def test_every_network_learns_and_honours_the_loss(name, tiny):
 
 
 def test_bilstm_equals_a_packed_bidirectional_lstm():
-    ours, reference = BiLstm(3, 4), nn.LSTM(3, 4, batch_first=True, bidirectional=True)
+    ours, reference = BiLstm(3, 4).eval(), nn.LSTM(3, 4, batch_first=True, bidirectional=True)
     back = {f"{name}_reverse": value for name, value in ours.back.state_dict().items()}
     reference.load_state_dict(ours.ahead.state_dict() | back)
     x, lengths = torch.randn(2, 7, 3), torch.tensor([7, 4])
@@ -104,7 +104,7 @@ def test_center_loss_by_hand_and_its_gradient_moves_the_centres():
 
 
 def test_a_step_equals_torch_adamw_after_clipping(tiny):
-    task = task_for("crnn", tiny("model.dropout=0"))
+    task = task_for("cnn", tiny("model.dropout=0"))
     ours, theirs = (new_network(TibetanBody, task, np.arange(90)) for _ in range(2))
     theirs.load_state_dict(ours.state_dict())
     trainer = Trainer(task, ours, np.arange(90))

@@ -10,7 +10,14 @@ from intona.config.schema import Config
 from intona.models.interface import Data, Fit, Output, Scorer, Task, class_weights
 from intona.models.kernels import fit_scaler, scaled, training_parts, tune
 
-PENALTIES = (0.03, 0.2, 1.0)  # Against a kernel whose diagonal is about 1.
+PENALTIES = (0.1, 0.3, 1.0)  # Against a kernel whose diagonal is about 1.
+
+_Block = tuple[int, str]  # A layer and its pooling.
+
+
+def _kernel(rows: Floats) -> Floats:
+    kernel: Floats = rows @ rows.T / rows.shape[1]
+    return kernel
 
 
 def _solve(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats:
@@ -23,35 +30,42 @@ def _solve(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats
     return np.vstack([duals, duals.sum(0)])
 
 
-def _layer_edges(columns: tuple[str, ...]) -> tuple[list[int], list[int]]:
-    """The layers' numbers, and the columns where each starts and the last ends."""
-    runs = itertools.groupby(int(name.split("_")[0].removeprefix("layer")) for name in columns)
-    sizes = {layer: len(list(run)) for layer, run in runs}
-    return list(sizes), [0, *itertools.accumulate(sizes.values())]
+def _choices(layers: list[int]) -> list[list[_Block]]:
+    """All the layers or their lower, middle or upper half; with or without the deviations."""
+    half = (len(layers) + 1) // 2
+    starts = sorted({0, (len(layers) - half) // 2, len(layers) - half})
+    spans = [layers, *(layers[start : start + half] for start in starts)]
+    return [
+        list(itertools.product(span, poolings))
+        for span in spans
+        for poolings in (["mean"], ["mean", "std"])
+    ]
 
 
 def fit(task: Task) -> Fit:
-    layers, edges = _layer_edges(task.data.clips.columns)
-    count, half = len(layers), (len(layers) + 1) // 2
-    middle = (count - half) // 2
-    spans = dict.fromkeys([(0, count), (0, half), (middle, middle + half), (count - half, count)])
+    columns: dict[_Block, list[int]] = {}
+    for index, name in enumerate(task.data.clips.columns):
+        layer, pooling, _ = name.split("_")
+        columns.setdefault((int(layer.removeprefix("layer")), pooling), []).append(index)
 
-    def kernels(rows: Floats) -> Iterator[tuple[tuple[int, int], Floats]]:
-        each = [rows[:, a:b] @ rows[:, a:b].T for a, b in itertools.pairwise(edges)]
-        for first, end in spans:
-            yield (first, end), np.sum(each[first:end], 0) / (edges[end] - edges[first])
+    def kernels(rows: Floats) -> Iterator[tuple[list[_Block], Floats]]:
+        each = {block: _kernel(rows.take(own, 1)) for block, own in columns.items()}
+        for blocks in _choices(sorted({layer for layer, _ in columns})):
+            yield blocks, np.mean([each[block] for block in blocks], 0)
 
     scaler = fit_scaler(task)
     best = tune(task, scaler, kernels, _solve, PENALTIES)
-    first, end = best.setting
-    weights = np.zeros((edges[-1], task.classes), np.float32)
+    kept = np.concatenate([columns[block] for block in best.setting])
+    weights = np.zeros((len(scaler["mean"]), task.classes), np.float32)
     bias = np.zeros(task.classes, np.float32)
     for rows, labels, share in training_parts(task, scaler):
-        used = rows[:, edges[first] : edges[end]]
-        duals = share * _solve(used @ used.T / used.shape[1], labels, task.classes, best.strength)
-        weights[edges[first] : edges[end]] += used.T @ duals[:-1] / used.shape[1]
+        used = rows.take(kept, 1)
+        duals = share * _solve(_kernel(used), labels, task.classes, best.strength)
+        weights[kept] += used.T @ duals[:-1] / len(kept)
         bias += duals[-1]
-    chosen = {"penalty": best.strength, "first_layer": layers[first], "last_layer": layers[end - 1]}
+    (first, _), (last, pooling) = best.setting[0], best.setting[-1]
+    chosen = {"penalty": best.strength, "first_layer": first, "last_layer": last}
+    chosen["deviations"] = float(pooling == "std")
     return Fit(scaler | {"weights": weights, "bias": bias}, best.heldout, best.scores, {}, chosen)
 
 

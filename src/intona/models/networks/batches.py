@@ -14,7 +14,7 @@ from intona.models.networks.layers import frame_mask
 
 # How often a copy is drawn, where others have 1. A narrow channel changes the features most.
 _DRAWS = {"": 2.0, "channel": 2.5}
-_LENGTH_JITTER = 0.1  # Sorting by a noisy length changes a batch's company every epoch.
+_LENGTH_JITTER = 0.05  # Sorting by a noisy length changes a batch's company every epoch.
 
 
 def _outside_runs(sizes: Ints, longest_share: float, size: int, rng: np.random.Generator) -> Floats:

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from intona.devices import has_bfloat16
+
 
 def frame_mask(x: Tensor, lengths: Tensor) -> Tensor:
     """[batch, time, 1]: 1 on an utterance's frames and 0 on its padding."""
@@ -50,6 +52,14 @@ class Convolution(nn.Module):
         return (y * frame_mask(y, lengths)).relu_()
 
 
+def recur(layer: nn.Module, x: Tensor) -> Tensor:
+    """A recurrent layer's outputs. It trains in bfloat16 on a processor that has it."""
+    reduced = layer.training and isinstance(layer, nn.LSTM) and x.is_cpu and has_bfloat16("cpu")
+    with torch.autocast("cpu", torch.bfloat16, enabled=reduced):
+        states: Tensor = layer(x.bfloat16() if reduced else x)[0]
+    return states.float()
+
+
 class BiLstm(nn.Module):
     """Two plain LSTMs, the second on each utterance reversed: far faster than packed input.
 
@@ -66,7 +76,7 @@ class BiLstm(nn.Module):
         mirror = (lengths[:, None] - 1 - torch.arange(time, device=x.device)) % time
         rows = mirror + time * torch.arange(batch, device=x.device)[:, None]
         mirrored = x.flatten(0, 1).index_select(0, rows.flatten()).view_as(x)
-        return torch.cat([self.ahead(x)[0], self.back(mirrored)[0]], 2)
+        return torch.cat([recur(self.ahead, x), recur(self.back, mirrored)], 2)
 
 
 class _Propagate(torch.autograd.Function):

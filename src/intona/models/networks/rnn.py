@@ -7,7 +7,7 @@ from intona.arrays import Arrays
 from intona.config.schema import Config
 from intona.models.interface import Fit, Scorer, Task
 from intona.models.networks.base import Body
-from intona.models.networks.layers import frame_mask, masked_mean, stacked
+from intona.models.networks.layers import frame_mask, masked_mean, recur, stacked
 from intona.models.networks.training import scorer, train
 
 
@@ -53,7 +53,7 @@ class RnnBody(Body):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         windows, steps = stacked(x, lengths, self.window_frames)
-        states: Tensor = self.lstm(self.dense(windows.flatten(2)))[0]
+        states = recur(self.lstm, self.dense(windows.flatten(2)))
         if self.attend is None:
             return masked_mean(states, steps)
         weights: Tensor = (self.attend(states) + frame_mask(states, steps).log()).softmax(1)

@@ -15,6 +15,7 @@ from intona.models.networks.layers import (
     frame_mask,
     mean_and_std,
     pooled,
+    recur,
 )
 from intona.models.networks.training import scorer, train
 
@@ -83,7 +84,7 @@ class TibetanBody(Body):
         if self.recurrence:
             x, lengths = pooled(x, lengths, self.pool_frames)
             x = self.norm(x)
-            x = self.bilstm(x, lengths) if self.recurrence == "bilstm" else self.lstm(x)[0]
+            x = self.bilstm(x, lengths) if self.recurrence == "bilstm" else recur(self.lstm, x)
         embeddings: Tensor = self.embed(mean_and_std(x, lengths))
         return embeddings
 
