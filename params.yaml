@@ -107,7 +107,7 @@ svm:
   copies: [noise, channel]
 
 fusion:
-  members: [svm, gmm, gcn_bilstm]
+  members: [svm, gmm, gcn_bilstm, wrn]
 
 encoder:
   checkpoints:  # hub names or folders: Whisper, or the wav2vec2 family
