@@ -57,8 +57,8 @@ model:  # how every network trains
   loss: ce  # ce, ce_center
   center_weight: 0.01
   epochs: 40
-  min_epochs: 30  # early stopping waits this long
-  patience: 10
+  min_epochs: 30  # the best epoch from here on is kept
+  patience: 10  # epochs without a better one that end a longer run early
   batch_size: 16
   learning_rate: 0.004
   weight_decay: 0.05
@@ -104,7 +104,8 @@ gmm:
   copies: [speed]
 
 svm:
-  copies: [noise, channel]
+  loss: squared  # squared: the least-squares SVM; hinge: the classic one
+  copies: [noise, channel, speed]
 
 fusion:
   members: [svm, gmm, gcn_bilstm, wrn]

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from intona.config.load import load_config
 from intona.config.schema import Config
+from intona.corpus.audit import audit
 from intona.corpus.combine import combine
 from intona.corpus.ingest import ingest
 from intona.corpus.manifest import Manifest
-from intona.errors import unknown
+from intona.errors import log, unknown
 from intona.evaluation.crossval import Experiment, cross_validate
 from intona.evaluation.results import Evaluation
 from intona.features.cache import build_stores
@@ -32,7 +33,7 @@ def check_names(config: Config) -> None:
 
 def pooled(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
     """The corpus with those of `split.train_on`, which only ever train."""
-    others = [other for other in others if other.name != main.name]
+    others = [other for other in others if other != main]
     return combine(main, others, config.split.protocol == "cross_corpus") if others else main
 
 
@@ -60,6 +61,8 @@ def evaluate(
     with_members(names, config)
     manifest = read_corpus(corpus, config)
     folds = make_folds(manifest, config.split)
+    for warning in audit(manifest, [(f.name, f.train, f.test) for f in folds]).warnings:
+        log.warning(warning)
     with scratch_folder() as folder:
         (runs,) = cross_validate([(prepare(manifest, names, config, folder), names, folds)])
     return Evaluation(manifest, config, folds, runs)

@@ -123,6 +123,15 @@ def test_a_file_put_where_a_failed_run_would_have_written_is_safe(tmp_path, tiny
         main(["evaluate", "demo", *arguments])
 
 
+def test_a_users_figure_is_safe_in_a_folder_that_intona_made(tmp_path, tiny_flags):
+    arguments = ["evaluate", "demo", "--out", str(tmp_path), *tiny_flags, "--model"]
+    main([*arguments, "svm"])
+    (mine := tmp_path / "figures" / "confusion-gmm.svg").write_text("mine")
+    with pytest.raises(SystemExit, match=r"confusion-gmm\.svg, which Intona did not write"):
+        main([*arguments, "gmm"])
+    assert mine.read_text() == "mine"
+
+
 def test_an_unreadable_file_stops_the_run_with_its_name(demo, table_of, tmp_path):
     (tmp_path / "broken.wav").write_bytes(b"not audio")
     broken = replace(demo.utterances[0], path=str(tmp_path / "broken.wav"))

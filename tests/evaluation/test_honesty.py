@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from sklearn import metrics
 
-from intona import evaluate
+from intona import IntonaError, evaluate
 from intona.evaluation import crossval
 from intona.evaluation.results import load_predictions, save_predictions
 from intona.evaluation.scores import score
@@ -151,6 +151,31 @@ def test_cross_corpus_with_a_label_map(demo, tiny, table_of):
     assert result.manifest.labels == demo.labels
     assert {result.manifest.utterances[row].corpus for row in result.runs[0].rows} == {"scored"}
     assert result.scores("svm")["uar"] > 0.35
+    assert "speaker-dependent" not in result.marks
+
+
+def test_two_tables_of_the_same_speakers_are_speaker_dependent(demo, tiny, table_of):
+    first = demo.utterances[0].text
+    test = table_of(demo, [u for u in demo.utterances if u.text == first], "test")
+    train = table_of(demo, [u for u in demo.utterances if u.text != first], "train")
+    config = tiny("split.protocol=cross_corpus", f"split.train_on=[{train}]")
+    assert "speaker-dependent" in evaluate(test, ["svm"], config).marks
+
+
+def test_another_corpus_of_the_same_name_is_refused_not_ignored(demo, tiny, table_of, tmp_path):
+    (tmp_path / "b").mkdir()
+    one, other = (
+        table_of(demo, demo.utterances[:30]),
+        table_of(demo, demo.utterances[30:], "b/corpus"),
+    )
+    with pytest.raises(IntonaError, match="a name of its own"):
+        evaluate(one, ["svm"], tiny(f"split.train_on=[{other}]"))
+
+
+def test_the_audit_warns_before_training(demo, tiny, table_of, caplog):
+    twice = replace(demo.utterances[0], speaker=demo.utterances[0].speaker.upper())
+    evaluate(table_of(demo, [twice, *demo.utterances[1:]]), ["svm"], tiny())
+    assert twice.speaker in caplog.text
 
 
 def test_predictions_survive_saving(baseline, tmp_path):

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
 
+from intona import evaluate
 from intona.errors import IntonaError
 from intona.features.store import Clips
 from intona.models import gmm, kernels, svm
@@ -33,8 +36,21 @@ def scores_of(task, fit):
     return Predictor(task.name, fit.state, task.config).scorer(task.data).scores
 
 
-def test_svm_equals_scikit_learn(tiny):
-    task = task_for("svm", tiny())
+def test_the_least_squares_svm_solves_its_linear_system(tiny):
+    labels = np.minimum(np.arange(120) % 5, 2)
+    task = task_for("svm", tiny(), labels=labels)
+    fit = fit_model(task)
+    kernel = rbf_kernel(kernels.scaled(task.data.clips, fit.state), gamma=svm.GAMMA / 12)
+    slack = np.diag(1 / fit.chosen["cost"] / compute_sample_weight("balanced", labels))
+    system = np.block([[kernel + slack, np.ones((120, 1))], [np.ones(120), 0]])
+    solution = np.linalg.solve(system, np.vstack([np.eye(3)[labels], np.zeros(3)]))
+    np.testing.assert_allclose(
+        scores_of(task, fit), kernel @ solution[:-1] + solution[-1], atol=1e-3
+    )
+
+
+def test_the_hinge_svm_equals_scikit_learn(tiny):
+    task = task_for("svm", tiny("svm.loss=hinge"))
     fit = fit_model(task)
     rows = kernels.scaled(task.data.clips, fit.state)
     machine = SVC(C=fit.chosen["cost"], gamma=svm.GAMMA / 12)
@@ -50,10 +66,7 @@ def test_ridge_picks_the_telling_layers_and_equals_scikit_learn(tiny):
     assert (fit.chosen["first_layer"], fit.chosen["last_layer"]) == (2, 2)
     assert fit.chosen["deviations"] == 1
     rows = kernels.scaled(task.data.clips, fit.state)[:, 6:] / np.sqrt(6)
-    rows = np.column_stack([rows, np.ones(120)])
-    expected = Ridge(fit.chosen["penalty"], fit_intercept=False).fit(
-        rows, np.eye(3)[LABELS] - 1 / 3
-    )
+    expected = Ridge(fit.chosen["penalty"]).fit(rows, np.eye(3)[LABELS])
     np.testing.assert_allclose(scores_of(task, fit), expected.predict(rows), atol=1e-3)
 
 
@@ -86,7 +99,13 @@ def test_gmm_takes_any_subset_of_columns_and_refuses_what_it_cannot_do(tiny):
     with pytest.raises(IntonaError, match="Choose from: layer1_mean_0"):
         fit_model(task_for("gmm", tiny("gmm.columns=[pitch]")))
     with pytest.raises(IntonaError, match=r"gmm\.components"):
-        fit_model(task_for("gmm", tiny("gmm.components=8192")))
+        fit_model(task_for("gmm", tiny("gmm.components=8192", "gmm.method=em")))
+
+
+def test_a_background_model_too_large_for_the_data_shrinks_and_says_so(tiny, caplog):
+    (run,) = evaluate("demo", ["gmm"], tiny("gmm.components=8192")).runs
+    assert run.details[0].chosen["components"] == 128
+    assert "gmm.components=8192 is too large" in caplog.text
 
 
 def test_temperature_recovers_a_known_overconfidence():

@@ -1,6 +1,7 @@
 import pytest
 
 from intona.config.load import load_config
+from intona.errors import IntonaError
 from intona.pipeline.sources import watch
 
 
@@ -54,7 +55,7 @@ def test_a_table_among_many_other_files_is_watched_file_by_file(project, tmp_pat
     assert watched(project, table) == (None, {table, first})
 
 
-def test_what_dvc_would_miss_or_trip_over_is_linked_by_file(project, tmp_path):
+def test_what_dvc_would_miss_is_linked_by_file_and_what_it_trips_over_is_refused(project, tmp_path):
     own, linked = touched(tmp_path / "c/joy/1.wav", tmp_path / "other/2.wav")
     corpus = tmp_path / "c"
     (corpus / "anger").symlink_to(linked.parent)
@@ -62,4 +63,5 @@ def test_what_dvc_would_miss_or_trip_over_is_linked_by_file(project, tmp_path):
     assert watched(project, corpus, read) == (corpus, {linked})
     assert "anger" in (project / "data/sources/mine/files/README").read_text()
     (corpus / "broken").symlink_to(tmp_path / "gone")
-    assert watched(project, corpus, read) == (None, {own, linked})
+    with pytest.raises(IntonaError, match="cannot watch"):  # New recordings would go unseen.
+        watched(project, corpus, read)

@@ -136,6 +136,7 @@ class GmmConfig:
 
 @dataclass(frozen=True)
 class SvmConfig:
+    loss: Literal["squared", "hinge"]
     copies: tuple[Copy, ...]
 
 

@@ -1,9 +1,25 @@
 """Several corpora in one manifest, for pooled training and cross-corpus tests."""
 
 from collections import Counter
+from pathlib import Path
 
 from intona.corpus.manifest import Manifest
 from intona.errors import IntonaError, log
+
+
+def _same_people(main: Manifest, other: Manifest) -> bool:
+    """Whether a speaker id recurs in one place, as between train.csv and test.csv.
+
+    Unrelated corpora reuse ids such as 03, so the id alone says nothing.
+    """
+
+    def places(corpus: Manifest) -> set[tuple[str, Path]]:
+        named = [u for u in corpus.utterances if u.speaker]
+        folders = {(u.speaker, corpus.file(u).parent) for u in named}
+        folders |= {(u.speaker, corpus.roots[u.corpus]) for u in named}
+        return {(speaker, folder.resolve()) for speaker, folder in folders}
+
+    return bool(places(main) & places(other))
 
 
 def combine(main: Manifest, others: list[Manifest], shared_only: bool) -> Manifest:
@@ -49,4 +65,5 @@ def combine(main: Manifest, others: list[Manifest], shared_only: bool) -> Manife
             *(note for corpus in corpora for note in corpus.notes),
             f"Combined with {', '.join(o.name for o in others)} on: {', '.join(sorted(kept))}.",
         ),
+        any(_same_people(main, other) for other in others),
     )

@@ -48,6 +48,7 @@ class Manifest:
     synthetic: bool = False
     skipped: tuple[str, ...] = ()  # What was left out, one line each with the reason.
     notes: tuple[str, ...] = ()  # Such as differences from the published shape.
+    pools_own_speakers: bool = False  # Its speakers are in a corpus pooled with it, too.
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -69,6 +70,6 @@ class Manifest:
     @classmethod
     def load(cls, path: Path, roots: dict[str, Path]) -> "Manifest":
         fields = read_json(path)
-        utterances = tuple(Utterance(**row) for row in fields["utterances"])
-        skipped, notes = tuple(fields["skipped"]), tuple(fields["notes"])
-        return cls(fields["name"], utterances, roots, fields["synthetic"], skipped, notes)
+        fields["utterances"] = tuple(Utterance(**row) for row in fields["utterances"])
+        fields |= {name: tuple(fields[name]) for name in ("skipped", "notes")}
+        return cls(roots=roots, **fields)

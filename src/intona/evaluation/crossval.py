@@ -13,6 +13,7 @@ from intona.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.digests import code_digest, digest
+from intona.errors import log
 from intona.evaluation.results import FoldDetail, Predictions
 from intona.evaluation.scores import score
 from intona.features.sets import Request
@@ -115,6 +116,7 @@ def _train(job: _Job) -> Arrays:
         "heldout": heldout,
         "heldout_probabilities": probabilities,
         "detail": np.array(json.dumps([fit.curves, fit.chosen, uar])),
+        "warnings": np.array(fit.warnings, str),
     }
     if len(fold.test):
         prediction = Predictor(model, fit.state, config)(scored)
@@ -166,9 +168,16 @@ def _run(jobs: list[_Job]) -> None:
             del waiting[job.path]
 
 
-def _pooled(jobs: list[_Job]) -> Predictions:
+def _results(jobs: list[_Job]) -> list[Arrays]:
     with one_thread():
         results = [job.result() for job in jobs]
+    for warning in sorted({str(text) for result in results for text in result["warnings"]}):
+        log.warning(warning)
+    return results
+
+
+def _pooled(jobs: list[_Job]) -> Predictions:
+    results = _results(jobs)
     rows = np.concatenate([job.fold.test for job in jobs])
     order = np.argsort(rows)
     return Predictions(
@@ -212,10 +221,9 @@ def fit_states(experiment: Experiment, model: str, fold: Fold) -> dict[str, Arra
     seed = experiment.config.seed
     unscored = Fold(fold.name, fold.train, fold.test[:0], fold.inner)
     plan = plan_jobs(experiment, (model,), [unscored], range(seed, seed + 1))
-    _run([job for (job,) in plan.values()])
-    with one_thread():
-        results = {job.model: job.result() for (job,) in plan.values()}
+    jobs = [job for (job,) in plan.values()]
+    _run(jobs)
     return {
-        name: {k.removeprefix(_STATE): v for k, v in result.items() if k.startswith(_STATE)}
-        for name, result in results.items()
+        job.model: {k.removeprefix(_STATE): v for k, v in result.items() if k.startswith(_STATE)}
+        for job, result in zip(jobs, _results(jobs), strict=True)
     }

@@ -93,6 +93,7 @@ class Evaluation:
         """The words that must stand beside this evaluation's numbers."""
         speakers = np.array([f"{u.corpus}/{u.speaker}" for u in self.manifest.utterances])
         shared = any(set(speakers[f.train]) & set(speakers[f.test]) for f in self.folds)
+        shared |= self.manifest.pools_own_speakers
         applies = {
             "synthetic": self.manifest.synthetic,
             SPEAKER_DEPENDENT: shared or self.config.split.protocol in ("random", "test1", "test2"),

@@ -6,10 +6,12 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from intona.config.schema import Config
 from intona.digests import digest
 from intona.errors import IntonaError
-from intona.storage import read_json
+from intona.storage import cache_root, read_entry, read_json, write_arrays
 
 _FILES = ["config.json", "preprocessor_config.json", "model.safetensors"]
 _MOST_LAYERS = 8  # Neighbouring layers of a deep encoder say much the same.
@@ -48,19 +50,23 @@ def _download(name: str, key: str) -> Path:
         ) from None
 
 
+def _content_digest(file: Path) -> str:
+    """Remembered while the file is unchanged, since hashing the weights takes seconds."""
+    status = file.stat()
+    seen = [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    path = cache_root() / "checkpoints" / digest(seen)
+    if (entry := read_entry(path)) is None:
+        with file.open("rb") as stream:
+            entry = {"sha256": np.array(hashlib.file_digest(stream, "sha256").hexdigest())}
+        write_arrays(path, entry)
+    return str(entry["sha256"])
+
+
 def _revision(folder: Path) -> str:
-    """Tells checkpoints apart by their description, size and first and last megabyte."""
-    parts = []
-    for file in sorted(
-        p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin")
-    ):
-        if file.name in _FILES or file.suffix != ".json":
-            size = file.stat().st_size
-            with file.open("rb") as stream:
-                head = stream.read(2**20)
-                stream.seek(max(0, size - 2**20))
-                parts.append([size, hashlib.sha256(head + stream.read()).hexdigest()])
-    return digest(parts)
+    """Tells checkpoints apart by their description and weights."""
+    weights = sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    files = [folder / _FILES[0], *weights]
+    return digest([_content_digest(file) for file in files])
 
 
 def checkpoint_of(model: str, config: Config) -> Checkpoint:

@@ -51,7 +51,8 @@ def fit_model(task: Task, known: Ints | None = None) -> Fit:
         "temperature": np.array([temperature]),
     }
     heldout = _probabilities(task.name, fit.scores, state)
-    return Fit(state, fit.heldout, heldout, fit.curves, fit.chosen | {"temperature": temperature})
+    chosen = fit.chosen | {"temperature": temperature}
+    return replace(fit, state=state, scores=heldout, chosen=chosen)
 
 
 @dataclass(frozen=True)

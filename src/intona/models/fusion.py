@@ -8,7 +8,9 @@ from intona.models.calibration import fit_temperature, log_softmax, weighted_tar
 from intona.models.interface import Data, Fit, Output, Scorer, Task
 
 _LEAST_PROBABILITY = 1e-4  # No member can veto an emotion alone.
-_PRIOR_STD = 0.15  # Of each weight around equal shares: validation parts are small.
+# Validation parts are small, so each weight stays near a share that falls with its member's loss.
+_PRIOR_STD = 0.1
+_LOSS_POWER = -3
 
 
 def _logs(data: Data) -> Floats:
@@ -19,18 +21,19 @@ def fit(task: Task) -> Fit:
     from scipy.optimize import minimize
 
     logs = _logs(task.data)
-    members = logs.shape[1]
-    equal = np.full(members, 1 / fit_temperature(logs.sum(1), task.labels)[0])
     targets = weighted_targets(task.labels, task.classes) * len(logs)
+    losses = -np.einsum("nmk,nk->m", log_softmax(logs), targets)
+    shares = (losses / losses.min()) ** _LOSS_POWER
+    prior = shares / fit_temperature(np.einsum("nmk,m->nk", logs, shares), task.labels)[0]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         fused = log_softmax(np.einsum("nmk,m->nk", logs, weights))
         residual = np.exp(fused) * targets.sum(1, keepdims=True) - targets
-        shift = (weights - equal) / _PRIOR_STD
+        shift = (weights - prior) / _PRIOR_STD
         gradient = np.einsum("nmk,nk->m", logs, residual) + shift / _PRIOR_STD
         return float(shift @ shift / 2 - (targets * fused).sum()), gradient
 
-    weights = minimize(loss, equal, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members).x
+    weights = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(prior)).x
     named = zip(dict.fromkeys(task.config.fusion.members), weights, strict=True)
     scores = np.einsum("nmk,m->nk", logs, weights)
     chosen = {f"weight_{member}": float(weight) for member, weight in named}

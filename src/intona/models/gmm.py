@@ -1,7 +1,7 @@
 """The Vietnamese paper's classifier: a mixture per emotion, decided by log-likelihood."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from intona.devices import resolve_device
 from intona.errors import unknown
 from intona.features.store import Clips
 from intona.models.interface import Data, Fit, Output, Scorer, Task, standardiser
-from intona.models.mixture import Mixture, adapt, grow, log_likelihood, statistics
+from intona.models.mixture import Mixture, adapt, grow, largest_size, log_likelihood, statistics
 
 MOST_FRAMES = 1_000_000  # That train one mixture, nearly three hours. More are thinned evenly.
 _CALIBRATION_PARTS = 2  # Each costs a whole fit, and they settle only a temperature.
@@ -98,15 +98,27 @@ def scores_of(clips: Clips, state: Arrays, device: str) -> Floats:
 def fit(task: Task) -> Fit:
     clips, device = task.data.clips, resolve_device(task.config.model.device)
 
+    inner, config = task.inner[:_CALIBRATION_PARTS], task.config
+    if config.gmm.method == "map":
+        # A background model's size is only an upper bound: a small corpus gets one that fits.
+        fitting = largest_size(min(int(clips.lengths[rows].sum()) for rows, _ in inner))
+        size = min(config.gmm.components, max(1, fitting))
+        config = replace(config, gmm=replace(config.gmm, components=size))
+
     def largest(rows: Ints) -> Arrays:
         clean, *copies = (source.take(rows) for source in task.data.copies.values())
-        *_, state = states_by_size(clean, task.labels[rows], task.classes, task.config, copies)
+        *_, state = states_by_size(clean, task.labels[rows], task.classes, config, copies)
         return state
 
-    inner = task.inner[:_CALIBRATION_PARTS]
     scores = [scores_of(clips.take(held), largest(rows), device) for rows, held in inner]
     heldout = np.concatenate([held for _, held in inner])
-    return Fit(largest(np.arange(len(clips))), heldout, np.concatenate(scores))
+    state, size = largest(np.arange(len(clips))), config.gmm.components
+    warning = (
+        f"gmm.components={task.config.gmm.components} is too large for the training side's frames; "
+        f"gmm used {size}."
+    )
+    warnings = (warning,) if size < task.config.gmm.components else ()
+    return Fit(state, heldout, np.concatenate(scores), {}, {"components": size}, warnings)
 
 
 def load(name: str, state: Arrays, config: Config) -> Scorer:

@@ -57,6 +57,7 @@ class Fit:
     scores: Floats  # and those scores: log-probabilities up to a factor and a constant.
     curves: dict[str, list[float]] = field(default_factory=dict)
     chosen: dict[str, float] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # For the user, from whichever process shows the results.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from intona.arrays import Arrays, Floats, Ints
 from intona.features.store import Clips
 from intona.models.calibration import fit_temperature
-from intona.models.interface import Task, standardiser
+from intona.models.interface import Task, class_weights, standardiser
 
 MOST_ROWS = 5000  # Of one kernel matrix. More are fitted in parts, whose scores are averaged.
 _CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
@@ -31,6 +31,19 @@ def scaled(clips: Clips, state: Arrays) -> Floats:
     rows -= state["mean"]
     rows *= state["scale"]
     return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)
+
+
+def least_squares(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats:
+    """Class-weighted kernel ridge regression with a free bias: the least-squares SVM."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    system = kernel.copy()
+    system[np.diag_indices_from(system)] += penalty / class_weights(labels, classes)[labels]
+    targets = np.eye(classes, dtype=np.float32)[labels]
+    duals = cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), targets)
+    constant = duals.sum(1)  # The solution for a target of 1, since each row of targets sums to 1.
+    bias = duals.sum(0) / constant.sum()
+    return np.vstack([duals - np.outer(constant, bias), bias])
 
 
 @dataclass(frozen=True)

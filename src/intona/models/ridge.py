@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats, Ints
+from intona.arrays import Arrays, Floats
 from intona.config.schema import Config
-from intona.models.interface import Data, Fit, Output, Scorer, Task, class_weights
-from intona.models.kernels import fit_scaler, scaled, training_parts, tune
+from intona.models.interface import Data, Fit, Output, Scorer, Task
+from intona.models.kernels import fit_scaler, least_squares, scaled, training_parts, tune
 
 PENALTIES = (0.1, 0.3, 1.0)  # Against a kernel whose diagonal is about 1.
 
@@ -18,16 +18,6 @@ _Block = tuple[int, str]  # A layer and its pooling.
 def _kernel(rows: Floats) -> Floats:
     kernel: Floats = rows @ rows.T / rows.shape[1]
     return kernel
-
-
-def _solve(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats:
-    from scipy.linalg import cho_factor, cho_solve
-
-    system = kernel + 1  # The constant stands for a bias.
-    system[np.diag_indices_from(system)] += penalty / class_weights(labels, classes)[labels]
-    targets = np.eye(classes, dtype=np.float32)[labels] - 1 / classes
-    duals = cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), targets)
-    return np.vstack([duals, duals.sum(0)])
 
 
 def _choices(layers: list[int]) -> list[list[_Block]]:
@@ -54,13 +44,13 @@ def fit(task: Task) -> Fit:
             yield blocks, np.mean([each[block] for block in blocks], 0)
 
     scaler = fit_scaler(task)
-    best = tune(task, scaler, kernels, _solve, PENALTIES)
+    best = tune(task, scaler, kernels, least_squares, PENALTIES)
     kept = np.concatenate([columns[block] for block in best.setting])
     weights = np.zeros((len(scaler["mean"]), task.classes), np.float32)
     bias = np.zeros(task.classes, np.float32)
     for rows, labels, share in training_parts(task, scaler):
         used = rows.take(kept, 1)
-        duals = share * _solve(_kernel(used), labels, task.classes, best.strength)
+        duals = share * least_squares(_kernel(used), labels, task.classes, best.strength)
         weights[kept] += used.T @ duals[:-1] / len(kept)
         bias += duals[-1]
     (first, _), (last, pooling) = best.setting[0], best.setting[-1]

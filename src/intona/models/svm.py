@@ -5,10 +5,10 @@ import numpy as np
 from intona.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
 from intona.models.interface import Data, Fit, Output, Scorer, Task, class_weights
-from intona.models.kernels import fit_scaler, scaled, training_parts, tune
+from intona.models.kernels import fit_scaler, least_squares, scaled, training_parts, tune
 
 GAMMA = 0.25  # Over the number of columns.
-COSTS = (1.0, 4.0)
+COSTS = (2.0, 5.0, 12.0)
 
 
 def _kernel(left: Floats, right: Floats, right_norms: Floats | None = None) -> Floats:
@@ -20,7 +20,11 @@ def _kernel(left: Floats, right: Floats, right_norms: Floats | None = None) -> F
     return np.exp(kernel, out=kernel)
 
 
-def _solve(kernel: Floats, labels: Ints, classes: int, cost: float) -> Floats:
+def _squared(kernel: Floats, labels: Ints, classes: int, cost: float) -> Floats:
+    return least_squares(kernel, labels, classes, 1 / cost)
+
+
+def _hinge(kernel: Floats, labels: Ints, classes: int, cost: float) -> Floats:
     import sklearn
     from sklearn.svm import SVC
 
@@ -41,10 +45,11 @@ def _solve(kernel: Floats, labels: Ints, classes: int, cost: float) -> Floats:
 
 def fit(task: Task) -> Fit:
     scaler = fit_scaler(task)
-    best = tune(task, scaler, lambda rows: [(None, _kernel(rows, rows))], _solve, COSTS)
+    solve = _hinge if task.config.svm.loss == "hinge" else _squared
+    best = tune(task, scaler, lambda rows: [(None, _kernel(rows, rows))], solve, COSTS)
     supports, duals, bias = [], [], np.zeros(task.classes, np.float32)
     for rows, labels, share in training_parts(task, scaler):
-        coefficients = share * _solve(_kernel(rows, rows), labels, task.classes, best.strength)
+        coefficients = share * solve(_kernel(rows, rows), labels, task.classes, best.strength)
         used = coefficients[:-1].any(1)
         supports.append(rows[used])
         duals.append(coefficients[:-1][used])

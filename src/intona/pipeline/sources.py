@@ -15,6 +15,7 @@ from intona.config.schema import Config
 from intona.corpus.locate import source_of
 from intona.corpus.table import read_table
 from intona.digests import digest
+from intona.errors import IntonaError
 from intona.pipeline.stage import SOURCES, project_root
 from intona.storage import cache_root, write_text
 
@@ -48,6 +49,12 @@ def _watched_folder(source: Path, audio: set[Path]) -> tuple[Path | None, set[Pa
     for folder in candidates:
         if (inside := _contents(folder, at_most)) is not None:
             return folder, inside
+    if source.is_dir():
+        raise IntonaError(
+            f"DVC cannot watch {source} for new recordings: it holds this project, Intona's cache, "
+            "a broken link or a .dvcignore file. Move that out of it, or list the recordings in a "
+            "table and give the table's path."
+        )
     return None, set()
 
 

@@ -25,7 +25,7 @@ _PROTOCOLS = {
     "cross_corpus": "training on {others} alone",
 }
 _MODELS = {
-    "svm": "a support vector machine on statistics of each utterance",
+    "svm": "a support vector machine with {c.svm.loss} loss on statistics of each utterance",
     "gmm": "a Gaussian mixture of {c.gmm.components} components per emotion on {c.gmm.features}",
     "lstm": "an LSTM on {c.network.features}",
     "crnn": "a convolutional recurrent network on {c.network.features}",

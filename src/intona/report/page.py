@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from intona.evaluation.export import file_stem
+from intona.outputs import replace_files
 from intona.report.svg import Figure
 from intona.report.table import Table, latex_text, markdown_text
-from intona.storage import read_json, write_json, write_text
+from intona.storage import write_text
 
 PAGE, TABLES, FIGURES = REPORT_FILES = ("report.html", "tables", "figures")
 MOST_ROWS = 100  # Of a table in the page. Its files hold every row.
-_RECORD = ".written.json"
 
 
 @dataclass(frozen=True)
@@ -73,18 +73,6 @@ def _files(blocks: Sequence[Block]) -> Iterator[tuple[str, str, dict[str, str]]]
                 yield TABLES, block.name, {suffix: f"{text}\n" for suffix, text in texts.items()}
 
 
-def _replace_files(folder: Path, texts: dict[str, str]) -> None:
-    """Write these files, and remove those of an earlier report, which would pass for current."""
-    record = folder / _RECORD
-    earlier = set(read_json(record)) if record.exists() else set()
-    for path in folder.glob("*"):
-        if path.name in earlier and path.name not in texts:
-            path.unlink()
-    write_json(record, sorted(texts))
-    for name, text in texts.items():
-        write_text(folder / name, text)
-
-
 def page_html(title: str, sections: Sequence[Section]) -> str:
     import jinja2
 
@@ -112,6 +100,6 @@ def write_page(title: str, sections: Sequence[Section], out: Path) -> Path:
         taken.add((folder, stem.casefold()))
         folders[folder] |= {f"{stem}.{suffix}": text for suffix, text in texts.items()}
     for folder, texts in folders.items():
-        _replace_files(out / folder, texts)
+        replace_files(out / folder, texts)
     write_text(out / PAGE, page_html(title, sections))
     return out / PAGE

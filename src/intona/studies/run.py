@@ -12,7 +12,7 @@ from intona.corpus.audit import audit
 from intona.corpus.manifest import Manifest
 from intona.errors import log, unknown
 from intona.evaluation.export import dotted, write_predictions
-from intona.outputs import claim
+from intona.outputs import claim, require_free
 from intona.report.methods import protocol_phrase
 from intona.report.page import REPORT_FILES, Answer, Block, Folded, Section, write_page
 from intona.report.subject import counted
@@ -125,7 +125,7 @@ def run_study(
         raise unknown("study", name, STUDIES)
     design = STUDIES[name]
     check_names(config)
-    claim(out, STUDY_FILES)
+    require_free(out, STUDY_FILES)
     manifest = read_corpus(corpus, config)
     fixed = design.settings(manifest, full)
     if fixed:
@@ -140,6 +140,7 @@ def run_study(
         *study.sections,
         Section("Setup", _setup(study, used, fixed, warnings)),
     ]
+    claim(out, STUDY_FILES)
     _write_predictions(study, out / PREDICTIONS)
     page = write_page(f"Intona study: {name} on {manifest.name}", sections, out)
     log.info(f"Report: {page}")

@@ -67,6 +67,8 @@ class Trainer:
 
     def epochs(self, rows: Ints, count: int, peak_rate: float) -> Iterator[float]:
         """Train, yielding each epoch's mean loss."""
+        if segment := self.network.body.segment_frames:  # Enough draws to cover the utterances.
+            rows = np.tile(rows, max(1, round(self.task.data.clips.lengths[rows].mean() / segment)))
         per_epoch = math.ceil(len(rows) / self.settings.batch_size)
         for epoch in range(count):
             self.network.train()
@@ -95,8 +97,8 @@ def mean_logits(outputs: Iterable[tuple[Floats, Floats]]) -> Floats:
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
+def _seeded(seed: int, device: str) -> Iterator[None]:
+    with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
         torch.manual_seed(seed)
         torch.set_flush_denormal(True)  # Fading LSTM gradients would slow the processor.
         try:
@@ -127,7 +129,7 @@ def train(build: Builder, task: Task) -> Trained:
     clips, labels = task.data.clips.take(validation), task.labels[validation]
     weights = class_weights(labels, task.classes)[labels]
     curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": [], "validation_uar": []}
-    with _seeded(task.seed):
+    with _seeded(task.seed, resolve_device(settings.device)):
         network = new_network(build, task, rows)
         trainer = Trainer(task, network, rows)
         least, best_epoch = math.inf, 0
