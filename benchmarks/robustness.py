@@ -123,7 +123,7 @@ def latencies(bundles, file, folder, config):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", action="append", help=f"default: {', '.join(MODELS)}")
-    parser.add_argument("--folds", type=int, help="how many of the speaker folds (default: all)")
+    parser.add_argument("--folds", type=int, default=2, help="how many of the speaker folds")
     parser.add_argument("-S", dest="overrides", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
     config = load_config([*args.overrides, "split.protocol=speaker"])
