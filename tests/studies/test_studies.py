@@ -94,7 +94,7 @@ def mixtures(tmp_path_factory):
 def test_a_size_from_the_sweep_predicts_as_that_size_alone(mixtures):
     study, _ = mixtures
     changes = ["split.protocol=test3", "gmm.method=em", "gmm.components=16", "gmm.features=prm60"]
-    alone = with_overrides(CONFIG, changes)
+    alone = with_overrides(CONFIG, [*changes, "gmm.nuisance_directions=0", "gmm.copies=[]"])
     manifest = study.panels[0].evaluation.manifest
     swept = run_of(study, "test3", "prm60/M16")
     assert run_of(study, "test3", "prm60/M32").key != swept.key
