@@ -10,7 +10,7 @@ from intona.models.fitted import Predictor, fit_model
 from intona.models.interface import Data, Task
 from intona.models.networks.batches import augmented, epoch_batches
 from intona.models.networks.layers import BiLstm
-from intona.models.networks.losses import center_loss
+from intona.models.networks.losses import Loss, center_loss
 from intona.models.networks.rnn import PeepholeLstm, RnnBody
 from intona.models.networks.tibetan import DESIGNS, TibetanBody
 from intona.models.networks.training import Trainer, new_network
@@ -58,10 +58,10 @@ def test_outputs_do_not_depend_on_batch_or_padding(name, setting, tiny):
 @pytest.mark.parametrize("name", BODIES)
 def test_every_network_learns_and_honours_the_loss(name, tiny):
     def spread(loss):
-        settings = ["model.epochs=10", "model.center_weight=1", "network.hidden=16"]
+        settings = ["model.epochs=10", "model.center_weight=0.1", "network.hidden=16"]
         task = task_for(name, tiny(f"model.loss={loss}", *settings))
         result = Predictor(name, fit_model(task).state, task.config)(task.data)
-        assert (result.probabilities.argmax(1) == task.labels).mean() > 0.85 or loss != "ce"
+        assert (result.probabilities.argmax(1) == task.labels).mean() > 0.85
         return np.mean([result.embeddings[task.labels == y].var(0).sum() for y in range(3)])
 
     assert spread("ce_center") < spread("ce")
@@ -101,6 +101,14 @@ def test_center_loss_by_hand_and_its_gradient_moves_the_centres():
     loss.sum().backward()
     assert loss.tolist() == [12.5, 0.5]
     assert centres.grad.tolist() == [[-3, -4], [0, -1]]
+
+
+@pytest.mark.parametrize(("epoch", "pull"), [(1, 0), (10, 0), (15, 0.5), (20, 1), (50, 1)])
+def test_centres_learn_from_the_start_and_pull_only_later(tiny, epoch, pull):
+    settings = tiny("model.loss=ce_center", "model.center_weight=1", "model.epochs=40").model
+    loss, embedding = Loss(settings, torch.ones(2), 1), torch.tensor([[2.0]], requires_grad=True)
+    loss(torch.zeros(1, 2), embedding, torch.eye(2)[:1], epoch).backward()
+    assert (embedding.grad.item(), loss.centres.grad[0].item()) == (2 * pull, -2)
 
 
 def test_a_step_equals_torch_adamw_after_clipping(tiny):

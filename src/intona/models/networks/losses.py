@@ -13,7 +13,12 @@ def center_loss(embeddings: Tensor, targets: Tensor, centres: Tensor) -> Tensor:
 
 
 class Loss(nn.Module):
-    """The centres are parameters, learned by back-propagation as in the Tibetan paper."""
+    """The centres are parameters, learned by back-propagation as in the Tibetan paper.
+
+    Center loss is least when all embeddings are one point, and a network that has yet to tell
+    the emotions apart goes there and stays. So at first the centres only follow the embeddings,
+    and their pull grows over the second quarter of the epochs.
+    """
 
     weights: Tensor
 
@@ -24,11 +29,11 @@ class Loss(nn.Module):
         if settings.loss == "ce_center":
             self.centres = nn.Parameter(torch.zeros(len(weights), width))
 
-    def forward(self, logits: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, embeddings: Tensor, targets: Tensor, epoch: int) -> Tensor:
         smoothing = self.settings.label_smoothing
         each = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
         if self.settings.loss == "ce_center":
-            each = each + self.settings.center_weight * center_loss(
-                embeddings, targets, self.centres
-            )
+            pull = min(1.0, max(0.0, 4 * epoch / self.settings.epochs - 1))
+            held = torch.lerp(embeddings.detach(), embeddings, pull)  # Scales only the gradient.
+            each = each + self.settings.center_weight * center_loss(held, targets, self.centres)
         return (each * (targets @ self.weights)).mean()

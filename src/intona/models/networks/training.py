@@ -45,6 +45,7 @@ class Trainer:
         self.moments = [[torch.zeros_like(p) for p in self.parameters] for _ in range(2)]
         self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
         self.rng = np.random.default_rng(task.seed)
+        self.epoch = 0  # Counted from 1, and on through the refit.
 
     def step(self, loss: Tensor, rate: float) -> None:
         gradients = [
@@ -72,15 +73,16 @@ class Trainer:
         per_epoch = math.ceil(len(rows) / self.settings.batch_size)
         for epoch in range(count):
             self.network.train()
+            self.epoch += 1
             total = 0.0
             batches = epoch_batches(self.task, rows, self.network, self.rng)
             for index, (x, lengths, targets) in enumerate(batches):
                 done = (epoch * per_epoch + index + 0.5) / (count * per_epoch)
-                loss = self.loss(*self.network(x, lengths), targets)
+                loss = self.loss(*self.network(x, lengths), targets, self.epoch)
                 shape = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
                 self.step(loss, peak_rate * shape)
                 total += loss.item()
-            _require_sound(total / per_epoch, self.task, epoch + 1)
+            _require_sound(total / per_epoch, self.task, self.epoch)
             yield total / per_epoch
 
 
