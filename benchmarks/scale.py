@@ -21,7 +21,7 @@ from intona.config.load import load_config
 from intona.evaluation.results import Evaluation, FoldDetail, Predictions
 from intona.models.interface import Task
 from intona.models.mixture import em_step, grow
-from intona.models.networks.layers import FrameGraphs
+from intona.models.networks.graph_layers import FrameGraphs
 from intona.models.networks.tibetan import TibetanBody
 from intona.models.networks.training import Trainer, new_network
 from intona.models.table import requests_of

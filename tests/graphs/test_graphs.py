@@ -8,7 +8,8 @@ import torch
 from intona.config.schema import GraphConfig
 from intona.errors import IntonaError
 from intona.graphs.build import build_weights, frame_graph
-from intona.models.networks.layers import FrameGraphs, GraphLayer
+from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
+from intona.models.networks.layers import frame_mask
 
 LENGTHS = [1, 2, 3, 4, 5, 6, 11]
 SHAPES = list(itertools.product(["chain", "cycle"], [False, True]))
@@ -37,7 +38,8 @@ def run_layer(settings):
     torch.manual_seed(0)
     layer, x = GraphLayer(3, 4), torch.randn(len(LENGTHS), 12, 3, requires_grad=True)
     graphs = FrameGraphs(torch.tensor(build_weights(settings)), torch.tensor(LENGTHS), 12)
-    return layer, x, layer(x.flatten(0, 1), graphs).view(len(LENGTHS), 12, 4)
+    y = layer(x.flatten(0, 1), graphs).view(len(LENGTHS), 12, 4)
+    return layer, x, y * frame_mask(y, torch.tensor(LENGTHS))
 
 
 @pytest.mark.parametrize("propagation", ["laplacian", "kipf", "sum"])

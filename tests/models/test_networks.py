@@ -8,8 +8,9 @@ from intona.features.store import Clips
 from intona.graphs.build import graph_weights
 from intona.models.fitted import Predictor, fit_model
 from intona.models.interface import Data, Task
+from intona.models.networks import layers
 from intona.models.networks.batches import augmented, epoch_batches
-from intona.models.networks.layers import BiLstm
+from intona.models.networks.layers import BiLstm, mean_and_std
 from intona.models.networks.losses import Loss, center_loss
 from intona.models.networks.rnn import PeepholeLstm, RnnBody
 from intona.models.networks.tibetan import DESIGNS, TibetanBody
@@ -78,6 +79,31 @@ def test_bilstm_equals_a_packed_bidirectional_lstm():
         torch.testing.assert_close(
             torch.cat([got[i, :n, :4], got[i, :n, 4:].flip(0)], 1), expected[i, :n]
         )
+
+
+def test_pooling_equals_torch_on_each_utterance_and_has_the_numerical_gradient():
+    x = torch.randn(3, 6, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    lengths = torch.tensor([6, 1, 4])
+    for own, n, got in zip(x, lengths, mean_and_std(x, lengths), strict=True):
+        variance, mean = torch.var_mean(own[:n], 0, correction=0)
+        torch.testing.assert_close(got, torch.cat([mean, (variance + 1e-4).sqrt()]))
+    assert torch.autograd.gradcheck(lambda x: mean_and_std(x, lengths), x.requires_grad_())
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_training_in_bfloat16_follows_the_float32_gradient(name, tiny, monkeypatch):
+    task = task_for(name, tiny("model.dropout=0", "model.device=cpu"))
+    torch.manual_seed(0)
+    network = new_network(TibetanBody, task, np.arange(90)).train()
+    batch, gradients = network.batch([task.data.clips[i] for i in range(16)]), []
+    for reduced in (False, layers.has_bfloat16("cpu")):
+        monkeypatch.setattr(layers, "has_bfloat16", lambda device, reduced=reduced: reduced)
+        loss = nn.functional.cross_entropy(network(*batch)[0], torch.tensor(task.labels[:16]))
+        parts = torch.autograd.grad(loss, list(network.parameters()))
+        gradients.append(torch.cat([part.flatten() for part in parts]))
+    if not reduced:
+        pytest.skip("needs a processor with bfloat16")
+    assert 0 < (gradients[1] - gradients[0]).norm() < 0.2 * gradients[0].norm()
 
 
 def test_peepholes_follow_the_equations():

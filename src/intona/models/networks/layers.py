@@ -18,10 +18,29 @@ def masked_mean(x: Tensor, lengths: Tensor) -> Tensor:
     return (frame_mask(x, lengths).mT @ x)[:, 0] / lengths[:, None]
 
 
+class _MeanAndStd(torch.autograd.Function):
+    """Its gradient takes two passes over the frames, where autograd's takes eight."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, shares: Tensor) -> Tensor:
+        mean = shares.mT @ x
+        centred = x - mean
+        std = (shares.mT @ (centred * centred) + 1e-4).sqrt()
+        ctx.save_for_backward(centred, std, shares)
+        return torch.cat([mean, std], 2)[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        centred, std, shares = ctx.saved_tensors
+        of_mean, of_std = gradients[0][:, None].chunk(2, 2)
+        return torch.addcmul(of_mean, centred, of_std / std).mul_(shares), None
+
+
 def mean_and_std(x: Tensor, lengths: Tensor) -> Tensor:
-    mean = masked_mean(x, lengths)
-    variance = masked_mean((x - mean[:, None]).square(), lengths)
-    return torch.cat([mean, (variance + 1e-4).sqrt()], 1)
+    """[batch, 2 width], over each utterance's own frames."""
+    shares = frame_mask(x, lengths) / lengths[:, None, None]
+    both: Tensor = _MeanAndStd.apply(x, shares)  # type: ignore[no-untyped-call]
+    return both
 
 
 def stacked(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
@@ -32,11 +51,11 @@ def stacked(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
 
 
 def pooled(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
-    """The mean of each window. `x` must be 0 on the padding, as a last, short window is too."""
+    """The mean of each window. The padding counts as 0, also in a last, short window."""
     if frames == 1:
         return x, lengths
-    windows, steps = stacked(x, lengths, frames)
-    return windows.sum(2) * (1 / frames), steps
+    windows, steps = stacked(x * (frame_mask(x, lengths) / frames), lengths, frames)
+    return windows.sum(2), steps
 
 
 class Convolution(nn.Module):
@@ -52,11 +71,22 @@ class Convolution(nn.Module):
         return (y * frame_mask(y, lengths)).relu_()
 
 
+def in_training_precision(layer: nn.Module, x: Tensor) -> Tensor:
+    """Layers train in bfloat16 on a processor that has it. They always predict in float32."""
+    return x.bfloat16() if layer.training and x.is_cpu and has_bfloat16("cpu") else x
+
+
+def precision_of(x: Tensor) -> torch.autocast:
+    """Within it, layers cast their weights to the type of `x`."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=x.dtype == torch.bfloat16)
+
+
 def recur(layer: nn.Module, x: Tensor) -> Tensor:
-    """A recurrent layer's outputs. It trains in bfloat16 on a processor that has it."""
-    reduced = layer.training and isinstance(layer, nn.LSTM) and x.is_cpu and has_bfloat16("cpu")
-    with torch.autocast("cpu", torch.bfloat16, enabled=reduced):
-        states: Tensor = layer(x.bfloat16() if reduced else x)[0]
+    """A recurrent layer's outputs, in float32."""
+    if isinstance(layer, nn.LSTM):
+        x = in_training_precision(layer, x)
+    with precision_of(x):
+        states: Tensor = layer(x)[0]
     return states.float()
 
 
@@ -77,57 +107,3 @@ class BiLstm(nn.Module):
         rows = mirror + time * torch.arange(batch, device=x.device)[:, None]
         mirrored = x.flatten(0, 1).index_select(0, rows.flatten()).view_as(x)
         return torch.cat([recur(self.ahead, x), recur(self.back, mirrored)], 2)
-
-
-class _Propagate(torch.autograd.Function):
-    """Each node's weighted sum of three nodes. The gradient is the same along reversed edges."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, sources: Tensor, weights: Tensor, reverse: Tensor) -> Tensor:
-        ctx.save_for_backward(sources, reverse)
-        return F.embedding_bag(sources, x, mode="sum", per_sample_weights=weights)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        sources, reverse = ctx.saved_tensors
-        incoming = gradients[0].contiguous()
-        return F.embedding_bag(sources, incoming, mode="sum", per_sample_weights=reverse), *[
-            None
-        ] * 3  # type: ignore[return-value]
-
-
-class FrameGraphs:
-    """The graphs of one batch, stretched from the table of `intona.graphs.build`."""
-
-    def __init__(self, table: Tensor, lengths: Tensor, time: int) -> None:
-        node, nodes = torch.arange(time, device=lengths.device), lengths[:, None]
-        real, size = node < nodes, nodes.clamp(max=len(table))
-        # The two nodes at each end keep their places, and all between them are the middle one.
-        place = torch.maximum(node.clamp(max=2), node - nodes + size).clamp(max=len(table) - 1)
-        weights = (table[size - 1, place] * real[..., None]).flatten(0, 1)
-        first = time * torch.arange(len(lengths), device=lengths.device)[:, None]
-        before = torch.where(node > 0, node - 1, nodes - 1)
-        after = torch.where(node + 1 < nodes, node + 1, 0)
-        self.sources = (
-            torch.stack([before, node.expand_as(real), after], 2) + first[..., None]
-        ).flatten(0, 1)
-        self.weights = weights
-        opposite = torch.tensor([2, 1, 0], device=lengths.device)
-        self.reverse = weights.take(self.sources * 3 + opposite) * real.view(-1, 1)
-        self.real = real.view(-1, 1).to(table.dtype)
-
-    def propagate(self, x: Tensor) -> Tensor:
-        summed: Tensor = _Propagate.apply(x, self.sources, self.weights, self.reverse)  # type: ignore[no-untyped-call]
-        return summed
-
-
-class GraphLayer(nn.Module):
-    """ReLU(P X W + b), as in eq. 4, for nodes [batch * time, width]; 0 on the padding."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.linear = nn.Linear(inputs, outputs)
-
-    def forward(self, x: Tensor, graphs: FrameGraphs) -> Tensor:
-        y = F.linear(graphs.propagate(x), self.linear.weight)
-        return y.addmm_(graphs.real, self.linear.bias[None]).relu_()

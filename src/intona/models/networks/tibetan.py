@@ -7,14 +7,14 @@ from intona.arrays import Arrays
 from intona.config.schema import Config
 from intona.models.interface import Fit, Scorer, Task
 from intona.models.networks.base import Body
+from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import (
     BiLstm,
     Convolution,
-    FrameGraphs,
-    GraphLayer,
-    frame_mask,
+    in_training_precision,
     mean_and_std,
     pooled,
+    precision_of,
     recur,
 )
 from intona.models.networks.training import scorer, train
@@ -68,24 +68,26 @@ class TibetanBody(Body):
 
     def _local(self, x: Tensor, lengths: Tensor) -> Tensor:
         if self.front == "graph":
-            graphs, nodes = FrameGraphs(self.graph, lengths, x.shape[1]), x.flatten(0, 1)
+            graphs, nodes = FrameGraphs(self.graph.to(x), lengths, x.shape[1]), x.flatten(0, 1)
             for layer in self.local:
                 nodes = layer(nodes, graphs)
             return nodes.view(*x.shape[:2], -1)
         if self.front == "image":
             maps: Tensor = self.image(x[:, None]).permute(0, 2, 3, 1).flatten(2)
-            return (maps * frame_mask(x, lengths)).relu_()
+            return maps.relu()
         for layer in self.local if self.front == "convolution" else ():
             x = layer(x, lengths)
         return x
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        x = self._local(x, lengths)
+        x = in_training_precision(self, x)
+        with precision_of(x):
+            x = self._local(x, lengths)
         if self.recurrence:
             x, lengths = pooled(x, lengths, self.pool_frames)
-            x = self.norm(x)
+            x = self.norm(x.float())
             x = self.bilstm(x, lengths) if self.recurrence == "bilstm" else recur(self.lstm, x)
-        embeddings: Tensor = self.embed(mean_and_std(x, lengths))
+        embeddings: Tensor = self.embed(mean_and_std(x.float(), lengths))
         return embeddings
 
 
