@@ -9,6 +9,7 @@ import json
 import subprocess
 import tempfile
 import tracemalloc
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -65,7 +66,7 @@ def torchgmm_seconds(mixture, frames):
     )
     with tempfile.TemporaryDirectory() as folder:
         start = Path(folder) / "start.npz"
-        np.savez(start, frames=frames, **vars(mixture))
+        np.savez(start, frames=frames, **asdict(mixture))
         command = [python, "-P", Path(__file__).with_name("gmm_torchgmm.py"), start]
         return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 

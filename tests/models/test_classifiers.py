@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
@@ -79,18 +81,54 @@ def test_a_large_training_side_is_fitted_in_parts(name, tiny, monkeypatch):
     assert 0.9 < np.corrcoef(whole.ravel(), parts.ravel())[0, 1] < 0.9999
 
 
+def test_a_very_large_svm_keeps_a_fixed_number_of_supports(tiny, monkeypatch):
+    labels = np.minimum(np.arange(120) % 5, 2)
+    task = task_for("svm", tiny(), labels=labels)
+    clips = task.data.clips
+    task = replace(task, data=Data({"": clips, "noise": replace(clips, values=clips.values + 1)}))
+    monkeypatch.setattr(kernels, "MOST_ROWS", 50)
+    monkeypatch.setattr(svm, "SUPPORTS", 30)
+    fit = fit_model(task)
+    assert fit.state["supports"].shape == (30, 12)
+
+    rows = np.vstack([kernels.scaled(c, fit.state) for c in task.data.copies.values()])
+    mapped = Nystroem(gamma=svm.GAMMA / 12, n_components=30).fit(fit.state["supports"]).transform
+    expected = Ridge(1 / fit.chosen["cost"]).fit(
+        mapped(rows),
+        np.eye(3)[np.tile(labels, 2)],
+        compute_sample_weight("balanced", np.tile(labels, 2)),
+    )
+    np.testing.assert_allclose(
+        scores_of(task, fit), expected.predict(mapped(rows[:120])), atol=0.01
+    )
+
+
+def test_a_very_large_svm_bears_equal_supports(tiny, monkeypatch):
+    task = task_for("svm", tiny())
+    task.data.clips.values[:] = np.tile(task.data.clips.values[:6], (20, 1))
+    monkeypatch.setattr(kernels, "MOST_ROWS", 25)
+    assert (scores_of(task, fit_model(task)).argmax(1) == LABELS).all()
+
+
+def test_an_svm_score_is_the_same_bytes_alone_and_in_company(tiny, monkeypatch):
+    monkeypatch.setattr(svm, "_TILE", 50)
+    task = task_for("svm", tiny())
+    fit = fit_model(task)
+    singles = [Data({"": task.data.clips.take(np.array([i]))}) for i in range(120)]
+    alone = np.vstack([scores_of(replace(task, data=data), fit) for data in singles])
+    np.testing.assert_array_equal(alone, scores_of(task, fit))
+    monkeypatch.setattr(svm, "_TILE", 120)
+    np.testing.assert_allclose(alone, scores_of(task, fit), atol=1e-4)
+
+
 @pytest.mark.parametrize("method", ["map", "em"])
 def test_gmm_decides_by_likelihood_and_one_pass_gives_every_size(method, tiny):
     task = task_for("gmm", tiny(f"gmm.method={method}"), frames=9)
     fit = fit_model(task)
     assert (fit.scores.argmax(1) == LABELS[fit.heldout]).mean() > 0.95
-    states = list(
-        gmm.states_by_size(
-            task.data.clips, LABELS, 3, tiny(f"gmm.method={method}", "gmm.components=8")
-        )
-    )
-    assert [state["weights"].shape for state in states] == [(3, 1), (3, 2), (3, 4), (3, 8)]
-    np.testing.assert_array_equal(states[2]["means"], fit.state["means"])
+    states = list(gmm.states_by_size(task.data.clips, LABELS, 3, task.config, [1, 4, 8]))
+    assert [state["weights"].shape for state in states] == [(3, 1), (3, 4), (3, 8)]
+    np.testing.assert_array_equal(states[1]["means"], fit.state["means"])
 
 
 def test_gmm_takes_any_subset_of_columns_and_refuses_what_it_cannot_do(tiny):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -121,15 +122,17 @@ def test_far_frames_and_no_frames(device):
     assert log_likelihood(mixture, frames[:0], device).shape == (0,)
     nothing = statistics(mixture, frames[:0], device)
     same = adapt(mixture, nothing, 16, FLOOR)
-    for name, values in vars(mixture).items():
+    for name, values in asdict(mixture).items():
         assert getattr(same, name) == pytest.approx(values, rel=1e-5)
 
 
 def test_statistics_add_up():
     frames, mixture = clusters(2.0)
-    parts = statistics(mixture, frames[:700]) + statistics(mixture, frames[700:])
-    for name, whole in vars(statistics(mixture, frames)).items():
-        assert getattr(parts, name) == pytest.approx(whole, rel=1e-5, abs=1e-3)
+    parts = statistics(mixture, frames[:700]), statistics(mixture, frames[700:])
+    for name, whole in asdict(statistics(mixture, frames)).items():
+        assert sum(getattr(part, name) for part in parts) == pytest.approx(
+            whole, rel=1e-5, abs=1e-3
+        )
 
 
 def test_a_longer_pass_yields_the_same_smaller_mixtures():
@@ -137,7 +140,7 @@ def test_a_longer_pass_yields_the_same_smaller_mixtures():
     short, long = list(grow(frames, 8, 3, FLOOR)), list(grow(frames, 64, 3, FLOOR))
     assert [len(mixture.weights) for mixture in long] == [1, 2, 4, 8, 16, 32, 64]
     for one, other in zip(short, long, strict=False):
-        for name, values in vars(one).items():
+        for name, values in asdict(one).items():
             assert values.dtype == np.float32
             assert values.tobytes() == getattr(other, name).tobytes()
     assert np.diff([log_likelihood(mixture, frames).mean() for mixture in long]).min() > 0

@@ -1,7 +1,7 @@
 """The Vietnamese paper's classifier: a mixture per emotion, decided by log-likelihood."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import astuple
 
 import numpy as np
 
@@ -50,9 +50,14 @@ def _transform(clips: Clips, labels: Ints, settings: GmmConfig) -> Arrays:
 
 
 def states_by_size(
-    clips: Clips, labels: Ints, classes: int, config: Config, copies: Sequence[Clips] = ()
+    clips: Clips,
+    labels: Ints,
+    classes: int,
+    config: Config,
+    sizes: Collection[int],
+    copies: Sequence[Clips] = (),
 ) -> Iterator[Arrays]:
-    """The classifier at M = 1, 2, 4 ... gmm.components, all from one pass."""
+    """The classifier at each of these M, smallest first, all from one pass."""
     settings, device = config.gmm, resolve_device(config.model.device)
     transform = _transform(clips, labels, settings)
     floor = np.full(len(transform["columns"]), settings.variance_floor, np.float32)
@@ -65,19 +70,20 @@ def states_by_size(
         return _standardised(np.concatenate(frames), transform)
 
     def grown(frames: Floats) -> Iterator[Mixture]:
-        return grow(frames, settings.components, settings.iterations, floor, device)
+        mixtures = grow(frames, max(sizes), settings.iterations, floor, device)
+        return (mixture for mixture in mixtures if len(mixture.weights) in sizes)
 
     def adapted(background: Mixture) -> tuple[Mixture, ...]:
         sums = [statistics(background, frames, device) for frames in own]
         return tuple(adapt(background, each, settings.relevance, floor) for each in sums)
 
     own = [frames_of(emotion) for emotion in present]
-    sizes: Iterator[tuple[Mixture, ...]]
+    each_size: Iterator[tuple[Mixture, ...]]
     if settings.method == "em":
-        sizes = zip(*map(grown, own), strict=True)
+        each_size = zip(*map(grown, own), strict=True)
     else:
-        sizes = map(adapted, grown(_standardised(clips.frames(MOST_FRAMES), transform)))
-    for mixtures in sizes:
+        each_size = map(adapted, grown(_standardised(clips.frames(MOST_FRAMES), transform)))
+    for mixtures in each_size:
         parts = map(np.stack, zip(*map(astuple, mixtures), strict=True))
         trained = {"trained": np.isin(np.arange(classes), present)}
         yield transform | trained | dict(zip(_PARTS, parts, strict=True))
@@ -97,22 +103,19 @@ def scores_of(clips: Clips, state: Arrays, device: str) -> Floats:
 
 def fit(task: Task) -> Fit:
     clips, device = task.data.clips, resolve_device(task.config.model.device)
-
-    inner, config = task.inner[:_CALIBRATION_PARTS], task.config
+    inner, config, size = task.inner[:_CALIBRATION_PARTS], task.config, task.config.gmm.components
     if config.gmm.method == "map":
         # A background model's size is only an upper bound: a small corpus gets one that fits.
         fitting = largest_size(min(int(clips.lengths[rows].sum()) for rows, _ in inner))
-        size = min(config.gmm.components, max(1, fitting))
-        config = replace(config, gmm=replace(config.gmm, components=size))
+        size = min(size, max(1, fitting))
 
-    def largest(rows: Ints) -> Arrays:
+    def fitted(rows: Ints) -> Arrays:
         clean, *copies = (source.take(rows) for source in task.data.copies.values())
-        *_, state = states_by_size(clean, task.labels[rows], task.classes, config, copies)
-        return state
+        return next(states_by_size(clean, task.labels[rows], task.classes, config, [size], copies))
 
-    scores = [scores_of(clips.take(held), largest(rows), device) for rows, held in inner]
+    scores = [scores_of(clips.take(held), fitted(rows), device) for rows, held in inner]
     heldout = np.concatenate([held for _, held in inner])
-    state, size = largest(np.arange(len(clips))), config.gmm.components
+    state = fitted(np.arange(len(clips)))
     warning = (
         f"gmm.components={task.config.gmm.components} is too large for the training side's frames; "
         f"gmm used {size}."

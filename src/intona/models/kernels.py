@@ -13,7 +13,7 @@ from intona.features.store import Clips
 from intona.models.calibration import fit_temperature
 from intona.models.interface import Task, class_weights, standardiser
 
-MOST_ROWS = 5000  # Of one kernel matrix. More are fitted in parts, whose scores are averaged.
+MOST_ROWS = 5000  # Of one kernel matrix. More are taken in parts.
 _CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
 
 Setting = TypeVar("Setting")
@@ -33,14 +33,20 @@ def scaled(clips: Clips, state: Arrays) -> Floats:
     return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)
 
 
-def least_squares(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats:
-    """Class-weighted kernel ridge regression with a free bias: the least-squares SVM."""
+def penalised_solution(kernel: Floats, penalties: Floats | float, targets: Floats) -> Floats:
+    """The x of (kernel + diag(penalties)) x = targets."""
     from scipy.linalg import cho_factor, cho_solve
 
     system = kernel.copy()
-    system[np.diag_indices_from(system)] += penalty / class_weights(labels, classes)[labels]
-    targets = np.eye(classes, dtype=np.float32)[labels]
-    duals = cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), targets)
+    system[np.diag_indices_from(system)] += penalties
+    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+    return np.asarray(cho_solve(factor, targets, check_finite=False))
+
+
+def least_squares(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats:
+    """Class-weighted kernel ridge regression with a free bias: the least-squares SVM."""
+    penalties = penalty / class_weights(labels, classes)[labels]
+    duals = penalised_solution(kernel, penalties, np.eye(classes, dtype=np.float32)[labels])
     constant = duals.sum(1)  # The solution for a target of 1, since each row of targets sums to 1.
     bias = duals.sum(0) / constant.sum()
     return np.vstack([duals - np.outer(constant, bias), bias])
@@ -82,10 +88,13 @@ def tune(
     return min(tried, key=lambda pair: pair[0])[1]
 
 
+def part_count(task: Task) -> int:
+    return -(-len(task.labels) * len(task.data.copies) // MOST_ROWS)
+
+
 def training_parts(task: Task, scaler: Arrays) -> Iterator[tuple[Floats, Ints, float]]:
     """The training side with its altered copies: rows, labels, and the part's share of a score."""
-    copies = task.data.copies.values()
-    count = -(-len(task.labels) * len(copies) // MOST_ROWS)
+    copies, count = task.data.copies.values(), part_count(task)
     by_emotion = np.argsort(task.labels, kind="stable")
     for part in range(count):
         own = by_emotion[part::count]

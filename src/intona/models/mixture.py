@@ -4,6 +4,7 @@ Frames are [N, D], finite and standardised: the float32 arithmetic relies on val
 `device` is "cpu" for NumPy, or a torch device such as "cuda".
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -27,23 +28,24 @@ class Mixture:
     means: Floats  # [M, D]
     variances: Floats  # [M, D]
 
+    @functools.cached_property
+    def coefficients(self) -> Floats:
+        """[M, 2 D + 1]: log(weight x density) as a linear function of [x, x^2, 1]."""
+        precisions = 1 / self.variances.astype(np.float64)
+        linear = self.means * precisions
+        offsets = (np.log(precisions / (2 * np.pi)) - self.means * linear).sum(1) / 2
+        columns = [linear, -precisions / 2, offsets + np.log(self.weights)]
+        return np.column_stack(columns).astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Posterior-weighted sums over frames, in float64. Those of two sets of frames add up."""
+    """Posterior-weighted sums over frames, in float64."""
 
     counts: Floats  # [M]
     first: Floats  # [M, D], of x.
     second: Floats  # [M, D], of x^2.
     log_likelihood: float
-
-    def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(
-            self.counts + other.counts,
-            self.first + other.first,
-            self.second + other.second,
-            self.log_likelihood + other.log_likelihood,
-        )
 
 
 def _mixture(weights: Floats, means: Floats, variances: Floats) -> Mixture:
@@ -51,23 +53,14 @@ def _mixture(weights: Floats, means: Floats, variances: Floats) -> Mixture:
     return Mixture(*(part.astype(np.float32) for part in parts))
 
 
-def _coefficients(mixture: Mixture) -> Floats:
-    """[M, 2 D + 1]: log(weight x density) as a linear function of [x, x^2, 1]."""
-    precisions = 1 / mixture.variances.astype(np.float64)
-    linear = mixture.means * precisions
-    offsets = (np.log(precisions / (2 * np.pi)) - mixture.means * linear).sum(1) / 2
-    columns = [linear, -precisions / 2, offsets + np.log(mixture.weights)]
-    return np.column_stack(columns).astype(np.float32)
-
-
 def log_likelihood(mixture: Mixture, frames: Floats, device: str = "cpu") -> Floats:
     """The log density of each frame."""
-    return frame_log_likelihoods(_coefficients(mixture), frames, device)
+    return frame_log_likelihoods(mixture.coefficients, frames, device)
 
 
 def statistics(mixture: Mixture, frames: Floats, device: str = "cpu") -> Statistics:
     """The E step."""
-    sums, total = posterior_sums(_coefficients(mixture), frames, device)
+    sums, total = posterior_sums(mixture.coefficients, frames, device)
     width = frames.shape[1]
     return Statistics(sums[:, -1], sums[:, :width], sums[:, width:-1], total)
 

@@ -53,11 +53,8 @@ def run_sweep(sweep: Sweep) -> Floats:
         experiment, fold = sweep.experiment, sweep.fold
         config, labels = experiment.config, experiment.labels[fold.train]
         scored, device = sweep.clips(fold.test), resolve_device(config.model.device)
-        states = states_by_size(sweep.clips(fold.train), labels, experiment.classes, config)
-        scores = [
-            scores_of(scored, state, device)
-            for state in states
-            if state["weights"].shape[1] in sweep.sizes
-        ]
+        clips = sweep.clips(fold.train)
+        states = states_by_size(clips, labels, experiment.classes, config, sweep.sizes)
+        scores = [scores_of(scored, state, device) for state in states]
         write_arrays(sweep.path, entry := {"scores": np.stack(scores)})
     return entry["scores"]
