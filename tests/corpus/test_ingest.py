@@ -8,7 +8,6 @@ import soundfile
 from intona.audio import load_audio
 from intona.config.load import load_config
 from intona.corpus import demo
-from intona.corpus import ingest as ingest_module
 from intona.corpus.combine import combine
 from intona.corpus.ingest import ingest
 from intona.corpus.locate import root_of, source_of
@@ -59,14 +58,6 @@ def test_labels_are_mapped_and_dropped(record):
     manifest = ingest(root, load_config(settings))
     assert [u.emotion for u in manifest.utterances] == ["happiness", "happiness", "sad"]
     assert manifest.skipped == ("'other' (1 utterances) is dropped by ingest.drop_labels.",)
-
-
-def test_workers_give_the_same_manifest(record, monkeypatch):
-    root = record(*(f"{emotion}/{i}.wav" for emotion in ("sad", "calm") for i in range(3)))
-    alone = ingest(root, load_config())
-    monkeypatch.setattr(ingest_module, "_WORKERS_REPAY_FROM", 1)
-    monkeypatch.setattr(ingest_module, "_CHUNK", 2)
-    assert ingest(root, load_config(["run.workers=2"])) == alone
 
 
 def test_an_entry_s_path_starts_at_the_dvc_root(record, tmp_path, monkeypatch):

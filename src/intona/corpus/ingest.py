@@ -1,59 +1,20 @@
 """A corpus in, a validated manifest out."""
 
 import dataclasses
-import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from intona.arrays import RATE_HZ
-from intona.audio import AudioError, is_silent, load_clip
-from intona.config.schema import Config, IngestConfig, RunConfig
+from intona.config.schema import Config, IngestConfig
 from intona.corpus.demo import TABLE
 from intona.corpus.fields import Listing, label
 from intona.corpus.folders import read_folder
 from intona.corpus.known import KNOWN, shape_notes
 from intona.corpus.locate import DEMO, absolute, configured_path, root_of, source_of
-from intona.corpus.manifest import SYNTHETIC_MARK, Manifest, Utterance, describe
+from intona.corpus.manifest import SYNTHETIC_MARK, Manifest, Utterance
+from intona.corpus.measures import measured
 from intona.corpus.table import read_table
-from intona.digests import digest
 from intona.errors import IntonaError, log
-from intona.parallel import run_jobs
-
-_CHUNK = 200
-_WORKERS_REPAY_FROM = 2000  # Utterances. Starting the workers takes about a second.
-
-
-def _measured(root: Path, utterance: Utterance) -> Utterance | str:
-    """The utterance with the facts of its audio, or why that audio cannot be used."""
-    try:
-        clip = load_clip(root / utterance.path, utterance.start_s, utterance.end_s)
-    except AudioError as error:
-        return f"{describe(utterance)} {error.reason}"
-    if is_silent(clip.samples):
-        return f"{describe(utterance)} is silent. Replace it or leave it out."
-    return dataclasses.replace(
-        utterance,
-        digest=digest(clip.samples),
-        duration_s=len(clip.samples) / RATE_HZ,
-        rate_hz=clip.rate_hz,
-        level_db=round(10 * math.log10(np.square(clip.samples).mean(dtype=np.float64)), 2),
-        clipped=round(float(clip.clipped), 6),
-    )
-
-
-def _measure_chunk(job: tuple[Path, Sequence[Utterance]]) -> list[Utterance | str]:
-    root, utterances = job
-    return [_measured(root, utterance) for utterance in utterances]
-
-
-def _measure(root: Path, listed: Sequence[Utterance], run: RunConfig) -> list[Utterance | str]:
-    jobs = [(root, listed[i : i + _CHUNK]) for i in range(0, len(listed), _CHUNK)]
-    if len(listed) < _WORKERS_REPAY_FROM:
-        run = dataclasses.replace(run, workers=1, cluster=None)
-    return [row for chunk in run_jobs(_measure_chunk, jobs, run, "Reading audio") for row in chunk]
 
 
 def _label_map(settings: IngestConfig) -> dict[str, str]:
@@ -142,7 +103,7 @@ def ingest(corpus: str | Path, config: Config) -> Manifest:
         name = listing.recognised or (source.name if source.is_dir() else source.stem)
 
     listed, dropped = _relabelled(name, listing.utterances, config.ingest)
-    results = _measure(root, listed, config.run)
+    results = measured(source, root, listed, config.run)
     utterances = tuple(row for row in results if isinstance(row, Utterance))
     problems = [*listing.problems, *(row for row in results if isinstance(row, str))]
     if problems and not (config.ingest.skip_bad_files and utterances):

@@ -1,0 +1,102 @@
+"""The facts of each utterance's audio. A file is decoded again only after it has changed."""
+
+import dataclasses
+import json
+import math
+import platform
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from intona.arrays import RATE_HZ
+from intona.audio import AudioError, is_silent, load_clip
+from intona.config.schema import RunConfig
+from intona.corpus.manifest import Utterance, describe
+from intona.digests import code_digest, digest
+from intona.parallel import run_jobs
+from intona.storage import cache_root, read_entry, write_arrays
+
+_CHUNK = 100
+_PROBE = 16  # Utterances that are timed, as a compressed file takes twenty times a WAV's time.
+_WORKERS_REPAY_FROM_S = 1.0
+_SETTLED_NS = 2 * 10**9  # A file system's clock may not show a second change within this time.
+_LIBRARIES = ("av", "soundfile", "soxr")
+
+_Facts = dict[str, Any] | str  # Fields of an Utterance, or why its audio cannot be used.
+
+
+def _facts(root: Path, utterance: Utterance) -> _Facts:
+    try:
+        clip = load_clip(root / utterance.path, utterance.start_s, utterance.end_s)
+    except AudioError as error:
+        return f"{describe(utterance)} {error.reason}"
+    if is_silent(clip.samples):
+        return f"{describe(utterance)} is silent. Replace it or leave it out."
+    return {
+        "digest": digest(clip.samples),
+        "duration_s": len(clip.samples) / RATE_HZ,
+        "rate_hz": clip.rate_hz,
+        "level_db": round(10 * math.log10(np.square(clip.samples).mean(dtype=np.float64)), 2),
+        "clipped": round(float(clip.clipped), 6),
+    }
+
+
+def _chunk_facts(job: tuple[Path, Sequence[Utterance]]) -> list[_Facts]:
+    root, utterances = job
+    return [_facts(root, utterance) for utterance in utterances]
+
+
+def _decoded(root: Path, listed: Sequence[Utterance], run: RunConfig) -> list[_Facts]:
+    facts = _chunk_facts((root, listed[:1]))  # It also pays for the decoder's import.
+    start_s = time.perf_counter()
+    facts += _chunk_facts((root, listed[1 : 1 + _PROBE]))
+    rest = listed[len(facts) :]
+    if (time.perf_counter() - start_s) / _PROBE * len(rest) < _WORKERS_REPAY_FROM_S:
+        run = dataclasses.replace(run, workers=1, cluster=None)
+    jobs = [(root, rest[i : i + _CHUNK]) for i in range(0, len(rest), _CHUNK)]
+    return facts + [
+        f for chunk in run_jobs(_chunk_facts, jobs, run, "Reading audio") for f in chunk
+    ]
+
+
+def _stamp(root: Path, utterance: Utterance, before_ns: int) -> str:
+    """What tells this state of the audio from any later one; empty where nothing does."""
+    try:
+        s = (root / utterance.path).stat()
+    except (OSError, ValueError):
+        return ""
+    if max(s.st_mtime_ns, s.st_ctime_ns) > before_ns:
+        return ""
+    state = s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns
+    return repr((utterance.path, utterance.start_s, utterance.end_s, *state))
+
+
+def measured(
+    source: Path, root: Path, listed: Sequence[Utterance], run: RunConfig
+) -> list[Utterance | str]:
+    """Each utterance of a table or folder with the facts of its audio, or why it is of no use."""
+    # The last bits of the samples, and so their digest, depend on the libraries and the processor.
+    decoders = code_digest(__name__), [version(name) for name in _LIBRARIES], platform.node()
+    path = cache_root() / "measures" / digest(str(source), decoders)
+    entry = read_entry(path)
+    known: dict[str, _Facts] = json.loads(entry["json"].tobytes()) if entry else {}
+    before_ns = time.time_ns() - _SETTLED_NS
+    stamps = [_stamp(root, utterance, before_ns) for utterance in listed]
+    unknown = [u for u, stamp in zip(listed, stamps, strict=True) if stamp not in known]
+    fresh = iter(_decoded(root, unknown, run))
+    facts = [known.get(stamp) or next(fresh) for stamp in stamps]
+    kept = {
+        stamp: f for stamp, f in zip(stamps, facts, strict=True) if stamp and isinstance(f, dict)
+    }
+    if kept.keys() - known.keys():
+        with suppress(OSError):  # A corpus can be inspected without a cache.
+            write_arrays(path, {"json": np.frombuffer(json.dumps(kept).encode(), np.uint8)})
+    return [
+        f if isinstance(f, str) else dataclasses.replace(utterance, **f)
+        for utterance, f in zip(listed, facts, strict=True)
+    ]
