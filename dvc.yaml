@@ -121,11 +121,23 @@ stages:
       outs:
         - data/plans/${item}
 
+  # No train stage depends on this one, so that `dvc repro train@demo-svm` trains that model alone.
+  # It runs before them because it stands before them.
+  fit:
+    desc: Fit the folds of all outdated models in one pool of workers, into Intona's cache.
+    cmd: sh stages/run fit
+    params: [corpora, models]
+    deps:
+      - data/plans
+      - stages/fit.py
+      - src/intona/pipeline/experiment.py
+    outs: [data/fitted.json]
+
   train:
     matrix:
       corpus: ${corpora}
       model: ${models}
-    desc: Train one model on every fold, with the folds in parallel.
+    desc: Write one model's predictions on every fold, and train the folds that the cache lacks.
     cmd: sh stages/run train
     deps:
       - data/plans/${item.corpus}/${item.model}.json
@@ -140,6 +152,7 @@ stages:
     params: [corpora, models, adapt, audio, frames, split]
     deps:
       - data/splits
+      - data/fitted.json
       - data/predictions
       - stages/aggregate.py
       - src/intona/corpus/manifest.py
@@ -247,7 +260,8 @@ stages:
       - src/intona/splits/fold.py
       - src/intona/tracking
     outs:
-      # Neither cached nor in git, so that the stage runs in a fresh clone.
+      # Neither cached nor in git, so that the stage runs in a fresh clone. No cached output may
+      # have the same content, or DVC would restore this one from it.
       - data/tracked.json: {cache: false}
 
 plots:

@@ -19,7 +19,7 @@ CLIP = 3 * RATE_HZ
 
 
 def _alter(job):
-    source, numbers = job
+    source, numbers, folder = job
     samples = load_audio(source)
     speeds = [soxr.resample(samples, hz, RATE_HZ) for hz in range(14_400, 18_000, 800)]
     hiss = np.random.default_rng(numbers[0]).normal(0, 1e-3, 2 * CLIP)
@@ -27,20 +27,22 @@ def _alter(job):
         rng = np.random.default_rng(number)
         voice = speeds[rng.integers(len(speeds))]
         clip = np.resize(np.roll(voice, rng.integers(len(voice))), CLIP) * rng.uniform(0.3, 0.7)
-        soundfile.write(FOLDER / f"{number}.wav", clip + hiss[rng.integers(CLIP) :][:CLIP], RATE_HZ)
+        soundfile.write(folder / f"{number}.wav", clip + hiss[rng.integers(CLIP) :][:CLIP], RATE_HZ)
 
 
 @functools.cache
 def altered_emodb(clips):
     """The table of a corpus of this size. Its audio, 96 kB a clip, stays in data/benchmarks."""
-    table = FOLDER / f"clips{clips}.csv"
+    folder = FOLDER / str(clips)
+    table = folder / f"clips{clips}.csv"
     if not table.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         config = load_config()
         emodb = ingest(emodb_folder(), config)
         sources = emodb.utterances
         jobs = [
-            (emodb.file(u), range(i, clips, len(sources))) for i, u in enumerate(sources[:clips])
+            (emodb.file(u), range(i, clips, len(sources)), folder)
+            for i, u in enumerate(sources[:clips])
         ]
         run_jobs(_alter, jobs, config.run, "altering")
         origins = ((n, sources[n % len(sources)]) for n in range(clips))

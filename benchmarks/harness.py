@@ -1,6 +1,7 @@
 """What the benchmarks share: the corpora, timing, and environments for peers."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
 
 
 def emodb_folder():
@@ -59,9 +61,25 @@ def peer_python(name, packages):
 
 def intona(*arguments, cache):
     """Run the command line in a process of its own, and return what it printed."""
-    command = [Path(sys.executable).with_name("intona"), *map(str, arguments)]
+    command = [BIN / "intona", *map(str, arguments)]
     environment = os.environ | {"INTONA_CACHE": str(cache)}
     return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+
+
+def dvc(project, *arguments):
+    """The seconds of each stage that ran, and of the whole command."""
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    options = {"cwd": project, "env": environment, "stdout": subprocess.PIPE, "text": True}
+    marks = [("dvc", start := time.perf_counter())]
+    with subprocess.Popen([BIN / "dvc", *arguments], stderr=subprocess.DEVNULL, **options) as run:
+        for line in run.stdout:
+            if stage := re.match(r"Running stage '(\w+)", line):
+                marks.append((stage[1], time.perf_counter()))
+    assert run.returncode == 0, f"dvc {' '.join(arguments)} failed"
+    end, stages = time.perf_counter(), {}
+    for (name, began), (_, ended) in zip(marks, [*marks[1:], ("", end)], strict=True):
+        stages[name] = stages.get(name, 0) + ended - began
+    return stages, end - start
 
 
 def finish(ratio):

@@ -5,34 +5,13 @@ unchanged `dvc repro`.
 """
 
 import os
-import re
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import intona as package
 from benchmarks.corpora import altered_emodb
-from benchmarks.harness import emodb_folder, finish, intona, seconds
-
-BIN = Path(sys.executable).parent
-
-
-def dvc(project, *arguments):
-    """The seconds of each stage that ran, and of the whole command."""
-    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    options = {"cwd": project, "env": environment, "stdout": subprocess.PIPE, "text": True}
-    marks = [("dvc", start := time.perf_counter())]
-    with subprocess.Popen([BIN / "dvc", *arguments], stderr=subprocess.DEVNULL, **options) as run:
-        for line in run.stdout:
-            if stage := re.match(r"Running stage '(\w+)", line):
-                marks.append((stage[1], time.perf_counter()))
-    assert run.returncode == 0, f"dvc {' '.join(arguments)} failed"
-    end, stages = time.perf_counter(), {}
-    for (name, began), (_, ended) in zip(marks, [*marks[1:], ("", end)], strict=True):
-        stages[name] = stages.get(name, 0) + ended - began
-    return stages, end - start
+from benchmarks.harness import dvc, emodb_folder, finish, intona, seconds
 
 
 def measure(corpus, folder):

@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import av
@@ -112,7 +113,9 @@ def latencies(bundles, file, folder, config):
     settings = [f"-Sencoder.checkpoints.{k}={v}" for k, v in config.encoder.checkpoints.items()]
     for model, bundle in bundles.items():
         recognizer = load(bundle, config)
-        times = [seconds(lambda r=recognizer: r.predict(samples, RATE_HZ)) for _ in range(15)]
+        # Another clip each time, since the last ones' F0 is remembered.
+        calls = [partial(recognizer.predict, np.roll(samples, i), RATE_HZ) for i in range(15)]
+        times = [seconds(call) for call in calls]
         yield f"{model}, loaded", np.median(times), LOADED_S if model == "gcn_bilstm" else None
         command = ("predict", bundle, clip, *settings)
         taken = best_time(lambda c=command: intona(*c, cache=cache_root()), 2)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from intona.config.schema import RunConfig
 from intona.errors import IntonaError
+from intona.process import reuse_freed_memory, spare_the_collector
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -68,6 +69,7 @@ def one_thread() -> Iterator[None]:
 
 
 def _call(function: Callable[[Job], Result], job: Job) -> Result:
+    reuse_freed_memory()
     with one_thread():
         return function(job)
 
@@ -78,6 +80,7 @@ def _start_worker(parent: int) -> None:
 
     from joblib.externals.loky import process_executor
 
+    spare_the_collector()
     # loky takes 300 MB of growth for a leak and restarts the worker, but loading torch is as much.
     process_executor._MAX_MEMORY_LEAK_SIZE = 2**33
 

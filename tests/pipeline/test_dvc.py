@@ -36,7 +36,7 @@ SETTINGS = {
     "run.workers": 1,
 }
 ACTIVATED = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-LOSS_STAGES = {"plan", "train-gcn", "aggregate", "report", "track"}
+LOSS_STAGES = {"plan", "fit", "train-gcn", "aggregate", "report", "track"}
 
 
 def git(folder, *arguments):
@@ -144,6 +144,7 @@ def test_the_first_run_gives_the_librarys_results_and_the_second_does_nothing(fi
     assert ran(output) == LOSS_STAGES | {
         *("link", "ingest", "split", "features", "graphs", "train-svm", "bundle")
     }
+    assert output.index("Running stage 'fit'") < output.index("Running stage 'train@")
     scores = summary(folder)
     assert list(scores) == ["svm", "gcn"]
     assert scores["svm"] == evaluate(NAME, ["svm"], config).scores("svm")
@@ -233,7 +234,26 @@ def test_a_change_reaches_only_the_stages_that_use_it(project, table):
         edited(project / "params.yaml", b"components: 64", b"components: 32"),
     ):
         output = dvc(project, "repro", "aggregate")
-    assert ran(output) == {"plan", "train-svm", "aggregate"}
+    assert ran(output) == {"plan", "fit", "train-svm", "aggregate"}
+
+
+def test_fit_trains_the_outdated_models_and_no_others_before_their_stages(project, tmp_path):
+    cache = tmp_path / "cache"
+
+    def trained(*arguments):
+        output = dvc(project, "repro", *arguments, INTONA_CACHE=str(cache))
+        return output, sorted(path.name.split("-")[0] for path in cache.glob("folds/*"))
+
+    with edited(project / "params.yaml", b"  epochs: 3", b"  epochs: 2"):
+        assert trained("fit")[1] == ["gcn", "gcn"]
+        written = {path: path.stat().st_mtime_ns for path in cache.glob("folds/*")}
+        trained(f"train@{NAME}-gcn")
+        assert {path: path.stat().st_mtime_ns for path in cache.glob("folds/*")} == written
+    shutil.rmtree(cache)
+    with edited(project / "params.yaml", b"\nseed: 0", b"\nseed: 1"):
+        assert trained(f"train@{NAME}-svm")[1] == ["svm", "svm"]
+        output, _ = trained("aggregate")
+    assert re.findall(r"Running stage '(\w+)", output) == ["fit", "train", "aggregate"]
 
 
 def test_a_folder_corpus_follows_added_and_removed_files(project, table):

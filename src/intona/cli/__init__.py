@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from intona.errors import reported
+from intona.process import spare_the_collector
 
 COMMANDS = {
     "evaluate": "cross-validate models on a corpus, and write results and a report",
@@ -23,6 +24,7 @@ CORPUS_HELP = "a table, a folder, or a name such as demo, emodb or ravdess"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    spare_the_collector()
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         prog="intona", description="Speech emotion recognition for small corpora."

@@ -132,17 +132,20 @@ def _train_quietly(job: _Job) -> None:
     _train(job)
 
 
-def plan_jobs(
-    experiment: Experiment, models: tuple[str, ...], folds: list[Fold], seeds: range
-) -> dict[tuple[str, int], list[_Job]]:
+Plan = dict[tuple[str, int], list[_Job]]  # By model and seed, a job for each fold.
+Cell = tuple[Experiment, tuple[str, ...], list[Fold]]
+
+
+def plan_jobs(experiment: Experiment, models: tuple[str, ...], folds: list[Fold]) -> Plan:
+    config = experiment.config
     sides = [
         digest(f.train, f.test, f.inner, experiment.labels[f.train], experiment.classes)
         for f in folds
     ]
-    jobs: dict[tuple[str, int], list[_Job]] = {}
-    for model in with_members(models, experiment.config):
+    jobs: Plan = {}
+    for model in with_members(models, config):
         recipe = experiment.recipe(model)
-        for seed in seeds:
+        for seed in range(config.seed, config.seed + config.repeats):
             jobs[model, seed] = [
                 _Job(
                     experiment,
@@ -176,6 +179,10 @@ def _results(jobs: list[_Job]) -> list[Arrays]:
     return results
 
 
+def predictions_key(jobs: list[_Job]) -> str:
+    return digest([job.path.name for job in jobs], jobs[0].experiment.labels)
+
+
 def _pooled(jobs: list[_Job]) -> Predictions:
     results = _results(jobs)
     rows = np.concatenate([job.fold.test for job in jobs])
@@ -183,7 +190,7 @@ def _pooled(jobs: list[_Job]) -> Predictions:
     return Predictions(
         jobs[0].model,
         jobs[0].seed,
-        digest([job.path.name for job in jobs], jobs[0].experiment.labels),
+        predictions_key(jobs),
         rows[order],
         np.repeat(np.arange(len(jobs)), [len(job.fold.test) for job in jobs])[order],
         np.concatenate([result["probabilities"] for result in results])[order],
@@ -195,16 +202,15 @@ def _pooled(jobs: list[_Job]) -> Predictions:
     )
 
 
-Cell = tuple[Experiment, tuple[str, ...], list[Fold]]
+def train_folds(cells: list[Cell]) -> list[Plan]:
+    """Bring every fold of these experiments into the cache. All share one pool of workers."""
+    plans = [plan_jobs(*cell) for cell in cells]
+    _run([job for plan in plans for jobs in plan.values() for job in jobs])
+    return plans
 
 
 def cross_validate(cells: list[Cell]) -> list[list[Predictions]]:
-    """For each experiment, its models' predictions on its folds. All share one pool of workers."""
-    plans = [
-        plan_jobs(e, models, folds, range(e.config.seed, e.config.seed + e.config.repeats))
-        for e, models, folds in cells
-    ]
-    _run([job for plan in plans for jobs in plan.values() for job in jobs])
+    """For each experiment, its models' predictions on its folds."""
     return [
         [
             _pooled(jobs)
@@ -212,16 +218,15 @@ def cross_validate(cells: list[Cell]) -> list[list[Predictions]]:
             for (name, _), jobs in plan.items()
             if name == model
         ]
-        for plan, (_, models, _) in zip(plans, cells, strict=True)
+        for plan, (_, models, _) in zip(train_folds(cells), cells, strict=True)
     ]
 
 
 def fit_states(experiment: Experiment, model: str, fold: Fold) -> dict[str, Arrays]:
     """The arrays of a model and its members, members first, fitted on a fold's training side."""
-    seed = experiment.config.seed
     unscored = Fold(fold.name, fold.train, fold.test[:0], fold.inner)
-    plan = plan_jobs(experiment, (model,), [unscored], range(seed, seed + 1))
-    jobs = [job for (job,) in plan.values()]
+    plan = plan_jobs(experiment, (model,), [unscored])
+    jobs = [job for (job,) in plan.values() if job.seed == experiment.config.seed]
     _run(jobs)
     return {
         job.model: {k.removeprefix(_STATE): v for k, v in result.items() if k.startswith(_STATE)}

@@ -31,22 +31,27 @@ def _from(low: Floats, start: int, count: int) -> Floats:
     return part
 
 
-def f0_hz(samples: Floats, grid: Grid, settings: FramesConfig, low: Floats | None = None) -> Floats:
-    """WORLD's DIO at each frame's centre; 0 where unvoiced. `low` is `decimated(samples)`."""
-    low = decimated(samples) if low is None else low
-    # DIO's frames stand at multiples of the hop: shift the signal so that they meet our centres.
-    hop, centre = grid.hop // _STEP, grid.window // 2 // _STEP
-    lead = -(-centre // hop)
-    signal = _from(low, centre - lead * hop, (lead + grid.count + 2) * hop).astype(np.float64)
+@functools.lru_cache(maxsize=4)  # Several sets need the F0 of a clip and of its three copies.
+def _dio(signal: bytes, settings: FramesConfig) -> Floats:
     contour, _ = pyworld().dio(
-        signal,
+        np.frombuffer(signal, np.float32).astype(np.float64),
         _LOW_RATE_HZ,
         f0_floor=settings.f0_floor_hz,
         f0_ceil=settings.f0_ceiling_hz,
         frame_period=settings.hop_ms,
         allowed_range=0.15,  # Emotional speech moves faster than the default of 0.1 lets it.
     )
-    return np.asarray(contour[lead : lead + grid.count], np.float32)
+    return np.asarray(contour)
+
+
+def f0_hz(samples: Floats, grid: Grid, settings: FramesConfig, low: Floats | None = None) -> Floats:
+    """WORLD's DIO at each frame's centre; 0 where unvoiced. `low` is `decimated(samples)`."""
+    low = decimated(samples) if low is None else low
+    # DIO's frames stand at multiples of the hop: shift the signal so that they meet our centres.
+    hop, centre = grid.hop // _STEP, grid.window // 2 // _STEP
+    lead = -(-centre // hop)
+    signal = _from(low, centre - lead * hop, (lead + grid.count + 2) * hop).astype(np.float32)
+    return _dio(signal.tobytes(), settings)[lead : lead + grid.count].astype(np.float32)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from pathlib import Path
 from intona.config.load import load_config
 from intona.config.schema import Config
 from intona.errors import IntonaError, reported
+from intona.process import spare_the_collector
 
 SOURCES = Path("data/sources")
 MANIFESTS = Path("data/manifests")
@@ -14,6 +15,7 @@ SPLITS = Path("data/splits")
 FEATURES = Path("data/features")
 GRAPHS = Path("data/graphs.npz")
 PLANS = Path("data/plans")
+FITTED = Path("data/fitted.json")
 PREDICTIONS = Path("data/predictions")
 TRACKED = Path("data/tracked.json")
 METRICS = Path("metrics")
@@ -22,13 +24,14 @@ BUNDLES = RESULTS / "bundles"
 REPORT = RESULTS / "report"
 MLFLOW = Path("mlflow")
 PLACES = (
-    *(SOURCES, MANIFESTS, SPLITS, FEATURES, GRAPHS, PLANS, PREDICTIONS, TRACKED),
+    *(SOURCES, MANIFESTS, SPLITS, FEATURES, GRAPHS, PLANS, FITTED, PREDICTIONS, TRACKED),
     *(METRICS, RESULTS, MLFLOW),
 )
 
 
 def run(main: Callable[[Config], None]) -> None:
     """Call `main` with the checkout's params.yaml. A user's mistake exits without a traceback."""
+    spare_the_collector()
     with reported():
         if "DVC_STAGE" not in os.environ:
             raise IntonaError("DVC starts the scripts in stages/. Run 'dvc repro STAGE'.")

@@ -167,23 +167,24 @@ def _inner(c: _Corpus, train: Ints, columns: dict[str, Ints]) -> tuple[tuple[Int
     return tuple(splits)
 
 
-def _fold(c: _Corpus, name: str, train: Ints, test: Ints, columns: dict[str, Ints]) -> Fold:
+def _fold(c: _Corpus, name: str, train: Ints, test: Ints | None, columns: dict[str, Ints]) -> Fold:
+    """`test` is None for a fold that is not scored."""
     whole = np.concatenate([train, c.pooled])
-    kept = apart(whole, test, c.recording)
+    kept = whole if test is None else apart(whole, test, c.recording)
     if len(kept) < len(whole):
         log.warning(
             f"Fold {name}: {len(whole) - len(kept)} utterances are kept off the training side, "
             "since they share a recording or identical audio with scored ones."
         )
     inner = _inner(c, kept, columns) if len(kept) else ()
-    if not inner or (not len(test) and name != "all"):
+    if not inner or (test is not None and not len(test)):
         raise IntonaError(
             f"Fold {name} of {c.manifest.name} has too little to train, validate and score under "
             f"the protocol {c.settings.protocol}: its training side needs two separate "
             f"{' and '.join(f'{column}s' for column in columns) or 'recordings'}, in files of "
             "their own. Add recordings, or choose another protocol."
         )
-    return Fold(name, kept, test, inner)
+    return Fold(name, kept, kept[:0] if test is None else test, inner)
 
 
 def protocol_named(name: str) -> Protocol:
@@ -206,4 +207,4 @@ def whole_corpus(manifest: Manifest, settings: SplitConfig) -> Fold:
     corpus = _Corpus(manifest, settings)
     speakers = corpus.column("speaker")
     columns = {"speaker": speakers} if len(np.unique(speakers[corpus.own])) > 1 else {}
-    return _fold(corpus, "all", corpus.own, corpus.own[:0], columns)
+    return _fold(corpus, "all", corpus.own, None, columns)

@@ -34,8 +34,7 @@ class Cell:
 
 
 def _announce(work: Sequence[crossval.Cell], config: Config) -> None:
-    seeds = range(config.seed, config.seed + config.repeats)
-    plans = [crossval.plan_jobs(*cell, seeds) for cell in work]
+    plans = [crossval.plan_jobs(*cell) for cell in work]
     jobs = {job.path: job for plan in plans for own in plan.values() for job in own}
     rates_s: dict[str, float] = {}
     costs_s = []
