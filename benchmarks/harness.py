@@ -4,9 +4,13 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
@@ -46,6 +50,36 @@ def seconds(function):
 
 def best_time(function, repeats=3):
     return min(seconds(function) for _ in range(repeats))
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    held_gb: float  # The most that this process and all below it held at once,
+    resident_gb: float  # and that with mapped files, which the system takes back as it needs.
+
+
+def _memory_gb():
+    held = resident = 0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            memory = process.memory_info()
+            held, resident = held + memory.rss - getattr(memory, "shared", 0), resident + memory.rss
+    return held / 1e9, resident / 1e9
+
+
+def cost(function):
+    peaks, done = [], threading.Event()
+
+    def watch():
+        while not done.wait(0.2):
+            peaks.append(_memory_gb())
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        return Cost(seconds(function), *map(max, zip(*peaks, _memory_gb(), strict=True)))
+    finally:
+        done.set()
 
 
 def peer_python(name, packages):

@@ -1,64 +1,101 @@
-"""Every stage and command through DVC, the command line and Python, cold and warm, with `svm`.
+"""Every stage and command through DVC, the command line and Python, cold and warm.
 
-Arguments are the corpora: demo, emodb, or a number of clips. The ratio is 3 s over the slowest
-unchanged `dvc repro`.
+Each interface starts from an empty cache and takes its steps in order, each one twice. The model is
+`svm` without altered copies. Arguments are the corpora: demo, emodb, or a number of clips. The
+ratio is 3 s over the slowest unchanged `dvc repro`.
 """
 
 import os
+import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+
+import httpx
 
 import intona as package
 from benchmarks.corpora import altered_emodb
-from benchmarks.harness import dvc, emodb_folder, finish, intona, seconds
+from benchmarks.harness import BIN, cost, dvc, emodb_folder, finish, intona
+from intona.api import read_corpus
+
+SETTINGS = ["models=[svm]", "svm.copies=[]"]
+FLAGS = [f"-S{setting}" for setting in SETTINGS]
+PREDICTED = 200
 
 
-def measure(corpus, folder):
-    """Yields (what, cold seconds, warm seconds)."""
+def serve_one(bundle, file):
+    with subprocess.Popen([BIN / "intona", "serve", bundle, "--port=0"], stdout=-1) as server:
+        try:
+            address = f"{server.stdout.readline().decode().strip()}predict?name={file.name}"
+            httpx.post(address, content=file.read_bytes(), trust_env=False).raise_for_status()
+        finally:
+            server.terminate()
 
-    def twice(what, function):
-        os.environ["INTONA_CACHE"] = tempfile.mkdtemp(dir=folder)
-        return what, seconds(function), seconds(function)
 
-    def command(name, *arguments):
-        return twice(
-            f"`intona {name}`",
-            lambda: intona(name, corpus, *arguments, cache=os.environ["INTONA_CACHE"]),
-        )
+def command_line(corpus, files, folder):
+    def command(*arguments):
+        return partial(intona, *arguments, *FLAGS, cache=folder / "cache")
 
-    yield command("inspect")
-    yield command("features", "--set", "frame35", "--out", folder / "features")
-    yield command("train", "--model", "svm", "--out", folder / "bundle")
-    yield command("evaluate", "--model", "svm", "--out", folder / "results")
-    yield twice("`intona.evaluate`", lambda: package.evaluate(corpus, ["svm"]))
-    os.environ["INTONA_CACHE"] = cache = tempfile.mkdtemp(dir=folder)
+    return {
+        "`intona inspect`": command("inspect", corpus),
+        "`intona features`": command("features", corpus, "--set=statistics", "--out", folder / "f"),
+        "`intona evaluate`": command("evaluate", corpus, "--out", folder / "results"),
+        "`intona train`": command("train", corpus, "--out", folder / "bundle"),
+        "`intona predict`": command("predict", folder / "bundle", *files),
+        "`intona serve`": partial(serve_one, folder / "bundle", files[0]),
+    }
+
+
+def python(corpus, files, folder):
+    config, bundle = package.load_config(SETTINGS), folder / "bundle"
+    extract = partial(package.extract_features, corpus, ["statistics"], folder / "f", config)
+    return {
+        "`intona.extract_features`": extract,
+        "`intona.evaluate`": partial(package.evaluate, corpus, None, config),
+        "`intona.train`": partial(package.train, corpus, None, bundle, config),
+        "`intona.load`, `predict`": lambda: list(map(package.load(bundle).predict, files)),
+    }
+
+
+def pipeline(corpus, files, folder):
+    def repro():
+        stages, _ = dvc(folder / "project", "repro")
+        print(", ".join(f"{name} {time_s:.1f}" for name, time_s in stages.items()), "s")
+
     source = [] if corpus == "demo" else ["--corpus", corpus]
-    intona("init", folder / "project", *source, "-S", "models=[svm]", cache=cache)
-    stages, cold_s = dvc(folder / "project", "repro")
-    print(", ".join(f"{name} {time_s:.1f}" for name, time_s in stages.items()), "s")
-    yield "`dvc repro`", cold_s, dvc(folder / "project", "repro")[1]
+    intona("init", folder / "project", *source, *FLAGS, cache=folder / "cache")
+    return {"`dvc repro`": repro}
+
+
+def measure(corpus):
+    """Each step's cold and warm cost."""
+    costs = {}
+    with tempfile.TemporaryDirectory() as top:
+        os.environ["INTONA_CACHE"] = top
+        manifest = read_corpus(corpus, package.load_config())
+        files = [manifest.file(u) for u in manifest.utterances[:PREDICTED]]
+        for interface in (command_line, pipeline, python):
+            with tempfile.TemporaryDirectory() as folder:
+                os.environ["INTONA_CACHE"] = f"{folder}/cache"
+                for what, step in interface(corpus, files, Path(folder)).items():
+                    costs[what] = cost(step), cost(step)
+    return costs
 
 
 def main():
     names, columns = sys.argv[1:] or ["demo", "emodb", "6000"], []
     for name in names:
-        corpus = (
-            altered_emodb(int(name))
-            if name.isdigit()
-            else emodb_folder()
-            if name == "emodb"
-            else name
-        )
-        print(f"Cold stages on {name}: ", end="")
-        with tempfile.TemporaryDirectory() as folder:
-            columns.append(list(measure(corpus, Path(folder))))
+        print(f"Stages on {name}, cold and unchanged:")
+        named = emodb_folder() if name == "emodb" else name
+        columns.append(measure(altered_emodb(int(name)) if name.isdigit() else named))
     print(f"\n| Cold / warm, seconds | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
-    for row in zip(*columns, strict=True):
-        print(
-            f"| {row[0][0]} | {' | '.join(f'{cold:.1f} / {warm:.1f}' for _, cold, warm in row)} |"
-        )
-    finish(3 / max(column[-1][2] for column in columns))
+    for what in columns[0]:
+        cells = (" / ".join(f"{run.seconds:.1f}" for run in column[what]) for column in columns)
+        print(f"| {what} | {' | '.join(cells)} |")
+    peaks = (max(run.held_gb for runs in column.values() for run in runs) for column in columns)
+    print(f"| Peak memory, GB | {' | '.join(f'{peak:.1f}' for peak in peaks)} |")
+    finish(3 / max(column["`dvc repro`"][1].seconds for column in columns))
 
 
 if __name__ == "__main__":

@@ -5,16 +5,16 @@ cache and with the defaults. The ratio is 30 minutes over the time taken.
 import tempfile
 
 from benchmarks.corpora import altered_emodb
-from benchmarks.harness import finish, intona, seconds
+from benchmarks.harness import cost, finish, intona
 
 
 def main():
     table = altered_emodb(6_000)
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["evaluate", table, "--model", "gcn_bilstm", "--protocol", "random"]
-        minutes = seconds(lambda: intona(*arguments, "--out", f"{folder}/out", cache=folder)) / 60
-    print(f"{minutes:.1f} minutes")
-    finish(30 / minutes)
+        taken = cost(lambda: intona(*arguments, "--out", f"{folder}/out", cache=folder))
+    print(f"{taken.seconds / 60:.1f} minutes, {taken.held_gb:.1f} GB")
+    finish(30 * 60 / taken.seconds)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import itertools
 import os
 import threading
 import time
@@ -6,10 +7,10 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from intona import evaluate
+from intona import evaluate, memory
 from intona.config.schema import RunConfig
 from intona.errors import IntonaError
-from intona.parallel import run_jobs, worker_count
+from intona.parallel import map_items, run_jobs, worker_count
 
 two_cores = pytest.mark.skipif(worker_count(RunConfig(2, None)) < 2, reason="needs two cores")
 
@@ -23,6 +24,48 @@ def test_a_dead_worker_is_an_error():
 def test_workers_never_exceed_the_cores_or_the_memory():
     assert worker_count(RunConfig(10_000, None)) <= os.cpu_count()
     assert worker_count(RunConfig(0, None), memory_gb=1e6) == 1
+
+
+@pytest.mark.parametrize(
+    ("own", "limited"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/slurm/job_1/step_0", "slurm/job_1/memory.max"),
+        ("5:cpu,cpuacct:/\n4:memory:/slurm/job_1", "memory/slurm/job_1/memory.limit_in_bytes"),
+        ("4:memory:/docker/not-mounted-inside", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_container_s_or_a_job_s_memory_limit_is_kept(own, limited, tmp_path, monkeypatch):
+    (tmp_path / "slurm/job_1/step_0").mkdir(parents=True)
+    (tmp_path / "slurm/job_1/step_0/memory.max").write_text("max\n")
+    (tmp_path / limited).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / limited).write_text(f"{2**20}\n")
+    (tmp_path / "own").write_text(f"{own}\n")
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    assert memory.usable_bytes() == 2**20
+    assert worker_count(RunConfig(0, None)) == 1
+
+
+@two_cores
+@pytest.mark.parametrize(("repay_from_s", "elsewhere"), [(0.05, True), (1000, False)])
+def test_items_go_to_workers_only_if_that_repays(repay_from_s, elsewhere):
+    def slow(item):
+        time.sleep(0.01)
+        return item, os.getpid()
+
+    items, pids = zip(*map_items(slow, range(40), RunConfig(2, None), repay_from_s), strict=True)
+    assert items == tuple(range(40))
+    assert pids[0] == os.getpid()
+    assert (pids[-1] != os.getpid()) == elsewhere
+
+
+@two_cores
+def test_a_caller_may_stop_early_without_a_warning(recwarn):
+    results = map_items(time.sleep, [0.01] * 500, RunConfig(2, None), 0)
+    assert len(list(itertools.islice(results, 20))) == 20
+    results.close()
+    assert not recwarn.list
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -1,42 +1,36 @@
-"""One function that spreads jobs over local processes or a Dask cluster.
+"""Spreading jobs over local processes or a Dask cluster.
 
 Every job runs on one thread, so its result does not depend on how many workers there are.
 """
 
 import functools
+import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 from intona.config.schema import RunConfig
 from intona.errors import IntonaError
-from intona.process import reuse_freed_memory, spare_the_collector
+from intona.memory import reuse_freed_memory, spare_the_collector, usable_bytes
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CGROUP_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _CONNECT_TIMEOUT_S = 10
+_TIMED_ITEMS = 8
+_JOB_S = 0.1  # Long enough to hide the cost of sending a job.
 
 
 def worker_count(run: RunConfig, memory_gb: float = 0.5) -> int:
     """How many jobs of `memory_gb` each fit the cores and memory that this process may use."""
     import joblib
-    import psutil
 
     cores: int = joblib.cpu_count()  # Honours affinity and container quotas.
-    if run.workers:
-        return min(run.workers, cores)
-    free = psutil.virtual_memory().available
-    if (
-        _CGROUP_MEMORY_LIMIT.exists()
-        and (limit := _CGROUP_MEMORY_LIMIT.read_text().strip()).isdigit()
-    ):
-        free = min(free, int(limit))
-    return max(1, min(cores, int(free / (memory_gb * 2**30))))
+    return max(1, min(cores, run.workers or int(usable_bytes() / (memory_gb * 2**30))))
 
 
 @functools.lru_cache(maxsize=1)
@@ -76,7 +70,6 @@ def _call(function: Callable[[Job], Result], job: Job) -> Result:
 
 def _start_worker(parent: int) -> None:
     import threading
-    import time
 
     from joblib.externals.loky import process_executor
 
@@ -102,7 +95,13 @@ def _on_processes(call: Callable[[Job], Result], jobs: Sequence[Job], n: int) ->
             "loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)
         ):
             pool = Parallel(n, return_as="generator", batch_size=1, max_nbytes=None)
-            yield from pool(delayed(call)(job) for job in jobs)
+            results = pool(delayed(call)(job) for job in jobs)
+            try:
+                for result in results:  # noqa: UP028 - `yield from` would close it, with a warning.
+                    yield result
+            finally:
+                with warnings.catch_warnings(action="ignore"):  # That the caller stopped early.
+                    results.close()
     except TerminatedWorkerError:
         raise IntonaError(
             "A worker process died, most often for lack of memory. Finished work is kept: "
@@ -137,6 +136,22 @@ def _on_dask(
             ) from None
 
 
+def _results(
+    function: Callable[[Job], Result], jobs: Sequence[Job], run: RunConfig, memory_gb: float = 0.5
+) -> Iterator[Result]:
+    call, workers = functools.partial(_call, function), worker_count(run, memory_gb)
+    if run.cluster:
+        return _on_dask(call, jobs, workers, run.cluster)
+    return _on_processes(call, jobs, workers) if min(workers, len(jobs)) > 1 else map(call, jobs)
+
+
+def with_progress(results: Iterable[Result], count: int, title: str) -> list[Result]:
+    """Shows a progress bar when stderr is a terminal."""
+    from tqdm import tqdm
+
+    return list(tqdm(results, desc=title, total=count, disable=None, leave=False))
+
+
 def run_jobs(
     function: Callable[[Job], Result],
     jobs: Sequence[Job],
@@ -144,18 +159,31 @@ def run_jobs(
     title: str,
     memory_gb: float = 0.5,
 ) -> list[Result]:
-    """`function` of each job, in order, with a progress bar when stderr is a terminal."""
-    from tqdm import tqdm
+    """`function` of each job, in order."""
+    return with_progress(_results(function, jobs, run, memory_gb), len(jobs), title) if jobs else []
 
-    if not jobs:
-        return []
-    call = functools.partial(_call, function)
-    workers = worker_count(run, memory_gb)
-    results: Iterator[Result]
-    if run.cluster:
-        results = _on_dask(call, jobs, workers, run.cluster)
-    elif min(workers, len(jobs)) > 1:
-        results = _on_processes(call, jobs, workers)
-    else:
-        results = map(call, jobs)
-    return list(tqdm(results, desc=title, total=len(jobs), disable=None, leave=False))
+
+def _each(function: Callable[[Job], Result], items: Sequence[Job]) -> list[Result]:
+    return [function(item) for item in items]
+
+
+def map_items(
+    function: Callable[[Job], Result], items: Sequence[Job], run: RunConfig, repay_from_s: float
+) -> Iterator[Result]:
+    """`function` of many small items, in order and as they come.
+
+    It starts in this process, and hands the rest to workers once they would take this long here.
+    """
+    spent_s = 0.0
+    for done, item in enumerate(items):
+        each_s = spent_s / (done - 1) if done > _TIMED_ITEMS else 0
+        if each_s * (len(items) - done) > repay_from_s:
+            size = math.ceil(_JOB_S / each_s)
+            jobs = [items[start : start + size] for start in range(done, len(items), size)]
+            for results in _results(functools.partial(_each, function), jobs, run):
+                yield from results
+            return
+        start_s = time.perf_counter()
+        result = _call(function, item)
+        spent_s += time.perf_counter() - start_s if done else 0  # The first pays for imports.
+        yield result

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from intona import parallel
 from intona.config.load import load_config
 from intona.corpus import measures
 from intona.corpus.ingest import ingest
@@ -82,6 +83,7 @@ def test_workers_give_the_same_manifest(record, monkeypatch):
     root = record(*NAMES)
     monkeypatch.setattr(measures, "_SETTLED_NS", 60 * 10**9)
     alone = ingest(root, load_config())
-    for name, value in {"_WORKERS_REPAY_FROM_S": 0, "_PROBE": 1, "_CHUNK": 2}.items():
-        monkeypatch.setattr(measures, name, value)
+    monkeypatch.setattr(measures, "_WORKERS_REPAY_FROM_S", 0)
+    monkeypatch.setattr(parallel, "_TIMED_ITEMS", 1)
+    monkeypatch.setattr(parallel, "_JOB_S", 1e-9)
     assert ingest(root, load_config(["run.workers=2"])) == alone

@@ -25,7 +25,7 @@ STAGES = {
 }
 # These decide where and whether something is computed, never what it comes to.
 INERT = {"arrays", "config.load", "config.schema", "digests", "errors", "parallel", "storage"}
-INERT |= {"process", "pipeline.stage", "pipeline.manifests"}
+INERT |= {"memory", "pipeline.stage", "pipeline.manifests"}
 # What a stage loads by name or calls through the API, which no import line of its own shows.
 HIDDEN = {
     "split": {"corpus.combine"},

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from intona.errors import reported
-from intona.process import spare_the_collector
+from intona.memory import spare_the_collector
 
 COMMANDS = {
     "evaluate": "cross-validate models on a corpus, and write results and a report",

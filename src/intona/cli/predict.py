@@ -60,9 +60,12 @@ class _Table:
 
 
 def _clips(recognizer: "Recognizer", files: list[Path], gender: str, table: _Table) -> None:
-    for file in files:
+    from intona.recognizer.batch import predict_files
+
+    for file, result in zip(files, predict_files(recognizer, files, gender), strict=True):
         with table.trying(file):
-            result = recognizer.predict(file, gender=gender)
+            if isinstance(result, IntonaError):
+                raise result
             table.write([str(file), *result.cells(recognizer.labels)])
 
 

@@ -1,6 +1,7 @@
 """The facts of each utterance's audio. A file is decoded again only after it has changed."""
 
 import dataclasses
+import functools
 import json
 import math
 import platform
@@ -18,11 +19,9 @@ from intona.audio import AudioError, is_silent, load_clip
 from intona.config.schema import RunConfig
 from intona.corpus.manifest import Utterance, describe
 from intona.digests import code_digest, digest
-from intona.parallel import run_jobs
+from intona.parallel import map_items, with_progress
 from intona.storage import cache_root, read_entry, write_arrays
 
-_CHUNK = 100
-_PROBE = 16  # Utterances that are timed, as a compressed file takes twenty times a WAV's time.
 _WORKERS_REPAY_FROM_S = 1.0
 _SETTLED_NS = 2 * 10**9  # A file system's clock may not show a second change within this time.
 _LIBRARIES = ("av", "soundfile", "soxr")
@@ -44,24 +43,6 @@ def _facts(root: Path, utterance: Utterance) -> _Facts:
         "level_db": round(10 * math.log10(np.square(clip.samples).mean(dtype=np.float64)), 2),
         "clipped": round(float(clip.clipped), 6),
     }
-
-
-def _chunk_facts(job: tuple[Path, Sequence[Utterance]]) -> list[_Facts]:
-    root, utterances = job
-    return [_facts(root, utterance) for utterance in utterances]
-
-
-def _decoded(root: Path, listed: Sequence[Utterance], run: RunConfig) -> list[_Facts]:
-    facts = _chunk_facts((root, listed[:1]))  # It also pays for the decoder's import.
-    start_s = time.perf_counter()
-    facts += _chunk_facts((root, listed[1 : 1 + _PROBE]))
-    rest = listed[len(facts) :]
-    if (time.perf_counter() - start_s) / _PROBE * len(rest) < _WORKERS_REPAY_FROM_S:
-        run = dataclasses.replace(run, workers=1, cluster=None)
-    jobs = [(root, rest[i : i + _CHUNK]) for i in range(0, len(rest), _CHUNK)]
-    return facts + [
-        f for chunk in run_jobs(_chunk_facts, jobs, run, "Reading audio") for f in chunk
-    ]
 
 
 def _stamp(root: Path, utterance: Utterance, before_ns: int) -> str:
@@ -88,7 +69,8 @@ def measured(
     before_ns = time.time_ns() - _SETTLED_NS
     stamps = [_stamp(root, utterance, before_ns) for utterance in listed]
     unknown = [u for u, stamp in zip(listed, stamps, strict=True) if stamp not in known]
-    fresh = iter(_decoded(root, unknown, run))
+    decoding = map_items(functools.partial(_facts, root), unknown, run, _WORKERS_REPAY_FROM_S)
+    fresh = iter(with_progress(decoding, len(unknown), "Reading audio"))
     facts = [known.get(stamp) or next(fresh) for stamp in stamps]
     kept = {
         stamp: f for stamp, f in zip(stamps, facts, strict=True) if stamp and isinstance(f, dict)

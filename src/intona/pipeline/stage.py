@@ -7,7 +7,7 @@ from pathlib import Path
 from intona.config.load import load_config
 from intona.config.schema import Config
 from intona.errors import IntonaError, reported
-from intona.process import spare_the_collector
+from intona.memory import spare_the_collector
 
 SOURCES = Path("data/sources")
 MANIFESTS = Path("data/manifests")

@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from intona.arrays import Arrays
+from intona.digests import digest
 from intona.errors import IntonaError
 from intona.recognizer.card import Card, card_text
 from intona.storage import atomic, read_json, write_json, write_text
@@ -60,6 +61,11 @@ def _description(folder: Path) -> dict[str, Any]:
     if not isinstance(fields, dict) or fields.get("kind") != _KIND:
         raise damaged(folder, f"{ABOUT} does not describe an Intona model")
     return fields
+
+
+def bundle_key(folder: Path) -> str:
+    """Differs between any two bundles, as the description holds the checksum of the weights."""
+    return digest(_description(folder))
 
 
 def check_replaceable(out: Path) -> None:

@@ -20,7 +20,7 @@ from intona.models.fitted import Predictor
 from intona.models.interface import Data
 from intona.models.table import entry_of, requests_of, with_members
 from intona.parallel import one_thread
-from intona.recognizer.bundle import ABOUT, WEIGHTS, damaged, read_bundle
+from intona.recognizer.bundle import ABOUT, WEIGHTS, bundle_key, damaged, read_bundle
 from intona.recognizer.inputs import Audio, blocks_of, samples_of
 from intona.recognizer.settings import settings_for_use
 from intona.recognizer.speech import has_speech, utterances
@@ -62,6 +62,7 @@ class Recognizer:
 
     def __init__(self, folder: Path, machine: Config | None = None) -> None:
         bundle = read_bundle(folder)
+        self.folder, self.key = folder, bundle_key(folder)
         self.model, self.labels, self.card = (
             bundle.about.model,
             bundle.about.labels,
@@ -76,7 +77,7 @@ class Recognizer:
         self._recipes = {name: Recipe.of(name, config) for name in sorted(stored)}
         self._names = {name: tuple(recipe.columns()) for name, recipe in self._recipes.items()}
         self.needs_gender = any(recipe.by_gender for recipe in self._recipes.values())
-        self._encoders = set(bundle.about.encoders)
+        self.encoders = set(bundle.about.encoders)
         try:
             self._predictors = {m: Predictor(m, bundle.states[m], config) for m in models}
             fitting = len(bundle.states[self.model]["known"]) == len(set(self.labels))
@@ -107,7 +108,7 @@ class Recognizer:
 
     def _extract(self, name: str, samples: Floats, gender: str) -> Floats:
         # An encoder is worth every core. The rest is faster, and exact, on one.
-        with _TURN, nullcontext() if name in self._encoders else one_thread():
+        with _TURN, nullcontext() if name in self.encoders else one_thread():
             values = self._recipes[name].extract(prepare(samples, self.config.audio), gender)
         if not np.isfinite(values).all():
             raise IntonaError("The audio gives features that are not finite. Export it again.")

@@ -5,10 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.digests import digest
 from intona.errors import IntonaError
-from intona.recognizer.bundle import ABOUT, About, read_bundle
-from intona.storage import read_json
+from intona.recognizer.bundle import About, bundle_key, read_bundle
 from intona.tracking.connection import Connection, connect
 from intona.tracking.runs import KEY_TAG, provenance
 
@@ -63,8 +61,9 @@ def _is_logged(connection: Connection, key: str) -> bool:
 
 
 def _log(connection: Connection, bundle: Path, about: About, key: str) -> None:
-    from mlflow import pyfunc
     from mlflow.models import Model
+
+    from mlflow import pyfunc
 
     client, card = connection.client, about.card
     tags = provenance() | {
@@ -90,8 +89,7 @@ def _log(connection: Connection, bundle: Path, about: About, key: str) -> None:
 
 def log_bundle(bundle: Path, folder: Path) -> None:
     """Log to folder/mlflow.db, or to MLFLOW_TRACKING_URI, unless this bundle is there."""
-    about = read_bundle(bundle).about
-    key = digest(read_json(bundle / ABOUT))  # It holds the checksum of the weights.
+    about, key = read_bundle(bundle).about, bundle_key(bundle)
     with connect(folder) as connection:
         if not _is_logged(connection, key):
             _log(connection, bundle, about, key)

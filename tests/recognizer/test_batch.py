@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+from bundled import files, svm_bundle, tiny
+
+import intona
+from intona import parallel
+from intona.recognizer import batch
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """The settings under which two workers take over after a few files."""
+    config = tiny({"run.workers": 2})
+    if parallel.worker_count(config.run) < 2:
+        pytest.skip("needs two cores")
+    monkeypatch.setattr(batch, "_WORKERS_REPAY_FROM_S", 0)
+    monkeypatch.setattr(parallel, "_JOB_S", 1e-9)
+    return config
+
+
+def test_workers_give_the_same_results_and_pass_a_bad_file_on(eager, tmp_path):
+    recognizer, missing = intona.load(svm_bundle(), eager), tmp_path / "missing.wav"
+    *results, error, last = batch.predict_files(recognizer, [*files(), missing, files()[0]], "")
+    assert [*results, last] == [recognizer.predict(file) for file in [*files(), files()[0]]]
+    assert str(error).startswith(f"{missing} is missing")
+
+
+def test_a_bundle_that_is_replaced_midway_is_not_mixed_in(eager, tmp_path):
+    intona.train("demo", "svm", tmp_path / "bundle", tiny({"svm.loss": "hinge"}))
+    recognizer = intona.load(tmp_path / "bundle", eager)
+    shutil.copytree(svm_bundle(), tmp_path / "bundle", dirs_exist_ok=True)
+    with pytest.raises(intona.IntonaError, match="replaced while in use"):
+        list(batch.predict_files(recognizer, files(), ""))
