@@ -23,6 +23,11 @@ def cache_root() -> Path:
     return Path(os.environ.get("INTONA_CACHE") or platformdirs.user_cache_dir("intona")).resolve()
 
 
+def measures_folder() -> Path:
+    """Where the cache remembers what files decode to."""
+    return cache_root() / "measures"
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[IO[bytes]]:
     """Open `path` for writing so that it appears whole or not at all."""

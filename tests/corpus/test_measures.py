@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from intona import parallel
+from intona import audio, extract_features, parallel
 from intona.config.load import load_config
 from intona.corpus import measures
 from intona.corpus.ingest import ingest
@@ -77,6 +77,18 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(record, decoded, empty_ca
     assert ingest(root, load_config()) == first
     monkeypatch.setenv("INTONA_CACHE", str(entry))
     assert ingest(root, load_config()) == first
+
+
+def test_a_changed_decoder_costs_one_run(record, decoded, monkeypatch, tmp_path):
+    root, config = record(*NAMES), load_config(["run.workers=1"])
+    decoded()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(audio, "_mono", lambda samples: samples[:, 0] * 0.999)
+        ingest(root, config)
+    with pytest.raises(IntonaError, match="Run again"):
+        extract_features(root, ["spectrogram"], tmp_path / "out", config)
+    extract_features(root, ["spectrogram"], tmp_path / "out", config)
+    assert (tmp_path / "out" / "spectrogram" / "values.npy").exists()
 
 
 def test_workers_give_the_same_manifest(record, monkeypatch):

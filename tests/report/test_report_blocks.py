@@ -1,5 +1,7 @@
 import csv
 import io
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -31,6 +33,17 @@ def test_latex_escapes_text():
     assert r"\caption{50\% \& more. Data: demo (synthetic).}" in lines
     assert r"=A1\textbar{}\textless{}b\textgreater{} & \textless{}0.001 \\" in lines
     assert r"{[}x{]}\textbackslash{}input\{a\_b\} -{}- & – \\" in lines
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize(("packages", "fits"), [("booktabs", False), ("booktabs,graphicx", True)])
+def test_latex_compiles_and_a_wide_table_fits_with_graphicx(packages, fits, tmp_path):
+    wide = Table("wide", "Wide", ["A long heading"] * 12, [[0.5] * 12])
+    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    (tmp_path / "a.tex").write_text(f"{start}\n{TABLE.latex()}{wide.latex()}\\end{{document}}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    assert (b"Overfull" not in log) == fits
 
 
 def test_markdown_escapes_text():
@@ -71,7 +84,9 @@ def test_doublings_are_evenly_spaced_on_a_log_axis_and_higher_is_up():
 
 
 def test_an_estimate_lies_on_its_interval():
-    figure = interval_chart(HEADING, {"a": (0.5, 0.4, 0.8)}, "UAR")
+    figure = interval_chart(
+        HEADING, {"a": (0.5, 0.4, 0.8)}, "UAR", limits=(0, 1), reference=("chance", 0.2)
+    )
     line, dot = elements(figure, "line")[-1], elements(figure, "circle")[0]
     low, high = float(line.get("x1")), float(line.get("x2"))
     assert (float(dot.get("cx")) - low) / (high - low) == pytest.approx(0.25, abs=0.01)

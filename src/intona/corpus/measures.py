@@ -20,7 +20,7 @@ from intona.config.schema import RunConfig
 from intona.corpus.manifest import Utterance, describe
 from intona.digests import code_digest, digest
 from intona.parallel import map_items, with_progress
-from intona.storage import cache_root, read_entry, write_arrays
+from intona.storage import measures_folder, read_entry, write_arrays
 
 _WORKERS_REPAY_FROM_S = 1.0
 _SETTLED_NS = 2 * 10**9  # A file system's clock may not show a second change within this time.
@@ -63,7 +63,7 @@ def measured(
     """Each utterance of a table or folder with the facts of its audio, or why it is of no use."""
     # The last bits of the samples, and so their digest, depend on the libraries and the processor.
     decoders = code_digest(__name__), [version(name) for name in _LIBRARIES], platform.node()
-    path = cache_root() / "measures" / digest(str(source), decoders)
+    path = measures_folder() / digest(str(source), decoders)
     entry = read_entry(path)
     known: dict[str, _Facts] = json.loads(entry["json"].tobytes()) if entry else {}
     before_ns = time.time_ns() - _SETTLED_NS

@@ -16,6 +16,7 @@ from intona.splits.fold import Fold
 from intona.storage import write_arrays
 
 SPEAKER_DEPENDENT = "speaker-dependent"
+SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Evaluation:
         shared |= self.manifest.pools_own_speakers
         applies = {
             "synthetic": self.manifest.synthetic,
-            SPEAKER_DEPENDENT: shared or self.config.split.protocol in ("random", "test1", "test2"),
+            SPEAKER_DEPENDENT: shared or self.config.split.protocol in SHARING_SPEAKERS,
             "speaker-adapted": self.config.adapt.speaker,
         }
         return tuple(mark for mark, holds in applies.items() if holds)

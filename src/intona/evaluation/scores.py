@@ -16,6 +16,11 @@ def _ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     return quotient
 
 
+def row_shares(counts: Ints) -> Floats:
+    """Each count as a share of its actual emotion; NaN for an emotion that does not occur."""
+    return _ratio(counts, counts.sum(1, keepdims=True))
+
+
 def per_emotion(counts: Ints) -> dict[str, Floats]:
     """Recall, precision and F1 for counts [..., actual, predicted]; NaN if undefined."""
     hits = np.diagonal(counts, axis1=-2, axis2=-1)

@@ -1,6 +1,7 @@
 """Features of a corpus, extracted once per distinct audio, settings and extractor code."""
 
 import functools
+import shutil
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,7 +22,7 @@ from intona.features.prepare import prepare
 from intona.features.sets import EXTRACTORS, Recipe, Request
 from intona.features.store import write_store
 from intona.parallel import one_thread, run_jobs
-from intona.storage import atomic, cache_root
+from intona.storage import atomic, cache_root, measures_folder
 
 _CLIPS_PER_JOB = 16
 
@@ -70,6 +71,8 @@ def _extract(job: list[_Work]) -> None:
     for file, utterance, shelves in job:
         samples = load_audio(file, utterance.start_s, utterance.end_s)
         if digest(samples) != utterance.digest:
+            # The decoder may be what changed, and then reading again must not trust the cache.
+            shutil.rmtree(measures_folder(), ignore_errors=True)
             raise IntonaError(f"{file} changed after the corpus was read. Run again.")
         prepared: dict[str, Floats] = {}
         for shelf in shelves:

@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from intona.config.schema import Config
+from intona.devices import resolve_device
 from intona.errors import IntonaError
 from intona.parallel import map_items
 from intona.recognizer.recognizer import Recognizer, Result
@@ -33,7 +35,9 @@ def predict_files(
     """Each file's result, or why it has none, in order and as they come."""
     _OPENED[recognizer.key], config = recognizer, recognizer.config
     attempt = functools.partial(_attempt, recognizer.folder, recognizer.key, config, gender)
-    if recognizer.encoders:  # One of them already keeps every core busy.
+    # An encoder already keeps every core busy, and workers would crowd one GPU's memory.
+    on_gpu = "torch" in sys.modules and resolve_device(config.model.device) == "cuda"
+    if recognizer.encoders or on_gpu:
         return map(attempt, files)
     run = dataclasses.replace(config.run, cluster=None)
     return map_items(attempt, files, run, _WORKERS_REPAY_FROM_S)

@@ -47,9 +47,7 @@ def _ticks(values: Values, limits: Limits | None = None) -> list[float]:
     return round_ticks(*(limits or (min(finite), max(finite))))
 
 
-def _x_axis(
-    canvas: Canvas, x: Scale, ticks: Mapping[float, str], bottom: float, label: str
-) -> None:
+def x_axis(canvas: Canvas, x: Scale, ticks: Mapping[float, str], bottom: float, label: str) -> None:
     """Grid lines from the canvas's free space down to `bottom`, and the labels below them."""
     for tick, text in ticks.items():
         canvas.line(x(tick), canvas.y, x(tick), bottom)
@@ -74,7 +72,7 @@ def _axes(
         canvas.text(left - 6, y(tick), text, "end", fill=MUTED)
     turn = f"translate({MARGIN + 5} {(top + bottom) / 2:g}) rotate(-90)"
     canvas.text(0, 0, y_label, "middle", fill=MUTED, transform=turn)
-    _x_axis(canvas, x, x_ticks, bottom, x_label)
+    x_axis(canvas, x, x_ticks, bottom, x_label)
     return x, y
 
 
@@ -88,7 +86,7 @@ def _rows(
     middles = [canvas.y + (i + 0.5) * row_px for i in range(len(names))]
     for name, y in zip(names, middles, strict=True):
         canvas.text(left - 8, y, name, "end")
-    _x_axis(canvas, x, _named(ticks), middles[-1] + row_px / 2, label)
+    x_axis(canvas, x, _named(ticks), middles[-1] + row_px / 2, label)
     return x, middles
 
 
@@ -169,20 +167,16 @@ def interval_chart(
     intervals: Mapping[str, Sequence[float]],
     label: str,
     *,
-    limits: Limits | None = None,
-    reference: tuple[str, float] | None = None,
+    limits: Limits,
+    reference: tuple[str, float],
 ) -> Figure:
     """A dot and a line for each (estimate, low, high), and a named value to compare them with."""
     canvas, row_px = _canvas(heading), 24
-    values = [value for triple in intervals.values() for value in triple[:3]]
-    if reference:
-        canvas.y += 12
-        values.append(reference[1])
-    x, middles = _rows(canvas, list(intervals), row_px, _ticks(values, limits), label)
-    if reference:
-        at, top, bottom = x(reference[1]), middles[0] - row_px / 2, middles[-1] + row_px / 2
-        canvas.line(at, top, at, bottom, stroke=MUTED, stroke_dasharray="4")
-        canvas.text(at, top - 9, reference[0], "middle", fill=MUTED)
+    canvas.y += 12
+    x, middles = _rows(canvas, list(intervals), row_px, round_ticks(*limits), label)
+    at, top, bottom = x(reference[1]), middles[0] - row_px / 2, middles[-1] + row_px / 2
+    canvas.line(at, top, at, bottom, stroke=MUTED, stroke_dasharray="4")
+    canvas.text(at, top - 9, reference[0], "middle", fill=MUTED)
     for y, (estimate, low, high, *_) in zip(middles, intervals.values(), strict=True):
         canvas.line(x(low), y, x(high), y, stroke=colour(0), stroke_width=2)
         canvas.add("circle", cx=x(estimate), cy=y, r=4.5, fill=colour(0))

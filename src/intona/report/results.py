@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from intona.arrays import Floats
-from intona.evaluation.scores import overall, per_emotion
+from intona.evaluation.scores import overall, per_emotion, row_shares
 from intona.evaluation.statistics import (
     CONFIDENCE,
     METRICS,
@@ -119,8 +119,7 @@ def emotions(subject: Subject) -> list[Block]:
     sizes = (counts[subject.best].sum(1) // subject.seeds).tolist()
     matrices, tables = [], []
     for model, matrix in counts.items():
-        totals = matrix.sum(1, keepdims=True)
-        shares = matrix / np.where(totals > 0, totals, np.nan)
+        shares = row_shares(matrix)
         heading = subject.heading(f"confusion-{model}", f"{model}: confusion, % of each row")
         matrices.append(heat_map(heading, labels, labels, shares, "actual", "predicted"))
         caption = f"{model}: utterances by actual and predicted emotion"

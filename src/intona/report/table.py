@@ -98,13 +98,15 @@ class Table:
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{latex_text(self.full_caption)}}}",
+            r"\providecommand{\resizebox}[3]{#3} % With graphicx, a wide table shrinks to fit.",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             line(self.header),
             r"\midrule",
             *map(line, self.rows),
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from intona.arrays import Floats
+from intona.report.charts import x_axis
 from intona.report.svg import (
     MARGIN,
     MUTED,
@@ -28,12 +29,9 @@ _MINUTES_FROM_S = 600
 def _time_axis(canvas: Canvas, duration_s: float, bottom: float) -> Scale:
     unit_s, unit = (60, "min") if duration_s > _MINUTES_FROM_S else (1, "s")
     x = Scale(0, duration_s, _LEFT_PX, canvas.width - MARGIN - 10)
-    for tick in round_ticks(0, duration_s / unit_s):
-        if 0 <= tick * unit_s <= duration_s:
-            canvas.line(x(tick * unit_s), canvas.y, x(tick * unit_s), bottom)
-            canvas.text(x(tick * unit_s), bottom + 12, f"{tick:g}", "middle", fill=MUTED)
-    canvas.text((x.start_px + x.end_px) / 2, bottom + 31, f"Time ({unit})", "middle", fill=MUTED)
-    canvas.y = bottom + 38
+    ticks = {tick * unit_s: f"{tick:g}" for tick in round_ticks(0, duration_s / unit_s)}
+    within = {time_s: text for time_s, text in ticks.items() if 0 <= time_s <= duration_s}
+    x_axis(canvas, x, within, bottom, f"Time ({unit})")
     return x
 
 

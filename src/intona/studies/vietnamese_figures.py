@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from intona.arrays import Floats
-from intona.evaluation.scores import per_emotion
+from intona.evaluation.results import SHARING_SPEAKERS, SPEAKER_DEPENDENT
+from intona.evaluation.scores import per_emotion, row_shares
 from intona.evaluation.statistics import pooled_confusion
 from intona.features.f0_variants import COLUMNS as F0_VARIANTS
 from intona.report.charts import Heading, grouped_bars, heat_map, line_chart
@@ -65,8 +66,7 @@ def _one_test(test: Sweeps) -> Section:
     counts = [sum(pooled_confusion(evaluation, c) for c in cells([s], room.sizes)) for s in SETS]
     recalls = per_emotion(np.array(counts))["recall"]
     matrix = pooled_confusion(evaluation, *cells([WITH_VARIANTS], [room.fixed_size]))
-    totals = matrix.sum(1, keepdims=True)
-    shares = matrix / np.where(totals > 0, totals, np.nan)
+    shares = row_shares(matrix)
     confusion = f"Table {index + 4}: {WITH_VARIANTS} at M = {room.fixed_size}, % of each row"
     recall = "recall by set and emotion, mean over M, %"
     (fold,) = evaluation.folds
@@ -190,7 +190,7 @@ def _reference(tests: Sequence[Sweeps]) -> Section:
     for test in tests:
         name, sizes = test.panel.protocol, test.room.sizes
         best, base = (_uar(test, [s], sizes) for s in (WITH_VARIANTS, WITHOUT_VARIANTS))
-        theirs = f"{name} (speaker-dependent)" if name in TESTS[:2] else name
+        theirs = f"{name} ({SPEAKER_DEPENDENT})" if name in SHARING_SPEAKERS else name
         rows.append((test.panel.title, _data(tests), _uar(test, SETS, sizes), best, best - base))
         rows.append((theirs, paper, *_PAPER[name]))
     header = ["Test", "Source", "All sets", WITH_VARIANTS, f"Gain over {WITHOUT_VARIANTS}"]
