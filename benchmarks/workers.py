@@ -1,4 +1,8 @@
-"""Two workers against one, start-up included. The ratio is the smaller speed-up over 1.8."""
+"""Two workers against one. The ratio is the smaller speed-up over 1.8.
+
+The runs go one, two, two, one, so that a machine whose speed drifts favours neither. The first
+run with two also starts the workers.
+"""
 
 import os
 import shutil
@@ -19,14 +23,17 @@ def timed(workers, large, emodb, folder):
     cell = (prepare(emodb, ("gcn",), config, folder), ("gcn",), make_folds(emodb, config.split))
     folds_s = seconds(lambda: cross_validate([cell]))
     shutil.rmtree(folder)
-    return {"prm87 of 600 clips": features_s, "ten folds of gcn on EmoDB": folds_s}
+    return {"prm87 of 300 clips": features_s, "ten folds of gcn on EmoDB": folds_s}
 
 
 def main():
-    corpora = [read_corpus(c, load_config()) for c in (altered_emodb(600), emodb_folder())]
+    corpora = [read_corpus(c, load_config()) for c in (altered_emodb(300), emodb_folder())]
     with tempfile.TemporaryDirectory() as name:
         os.environ["INTONA_CACHE"] = f"{name}/cache"
-        one, two = (timed(workers, *corpora, Path(name) / "cache") for workers in (1, 2))
+        runs = [timed(workers, *corpora, Path(name) / "cache") for workers in (1, 2, 2, 1)]
+    for work in runs[0]:
+        print(f"{work}, each run: {', '.join(f'{run[work]:.1f}' for run in runs)} s")
+    one, two = ({work: (runs[i][work] + runs[~i][work]) / 2 for work in runs[0]} for i in (0, 1))
     for work in one:
         print(f"{work}: {one[work]:.1f} s, {two[work]:.1f} s, {one[work] / two[work]:.2f}x")
     finish(min(one[work] / two[work] for work in one) / 1.8)
