@@ -61,9 +61,8 @@ def _is_logged(connection: Connection, key: str) -> bool:
 
 
 def _log(connection: Connection, bundle: Path, about: About, key: str) -> None:
-    from mlflow.models import Model
-
     from mlflow import pyfunc
+    from mlflow.models import Model
 
     client, card = connection.client, about.card
     tags = provenance() | {
