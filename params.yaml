@@ -23,12 +23,14 @@ ingest:
   label_map: {}  # such as {joy: happiness}; applies to every corpus
   drop_labels: []
   skip_bad_files: false  # true: leave unreadable files out, and list them with the results
+  channel: null  # where channels hold different voices: 1 or left, 2 or right, and so on, or mix
 
 split:
   protocol: speaker  # speaker, loso, given, random, test1 to test4, cross_corpus
   folds: 5  # for speaker and random
   inner_folds: 5  # validation parts within the training side
   train_on: []  # other corpora: the training side of cross_corpus, else pooled into it
+  other_speakers: []  # corpora whose speakers are in no other corpus, even where the ids are equal
   seed: 0
 
 adapt:

@@ -38,6 +38,7 @@ class Clip:
     samples: Floats  # float32 mono at RATE_HZ.
     rate_hz: int  # Of the file.
     clipped: float  # Share of the file's own samples at full scale.
+    channels: int = 1  # Of the file.
 
 
 def _mono(samples: Floats) -> Floats:
@@ -98,7 +99,9 @@ def _past_end(path: Path, length_s: float | None) -> AudioError:
     return AudioError(path, f"runs past the file's end{length}. Give start and end in seconds.")
 
 
-def load_clip(path: Path, start_s: float | None = None, end_s: float | None = None) -> Clip:
+def load_clip(
+    path: Path, start_s: float | None = None, end_s: float | None = None, channel: str = ""
+) -> Clip:
     """`load_audio`, with what the audit needs to know of the file."""
     start_s = start_s or 0.0
     if not 0 <= start_s < (np.inf if end_s is None else end_s):
@@ -132,9 +135,11 @@ def load_clip(path: Path, start_s: float | None = None, end_s: float | None = No
     return Clip(np.concatenate(pieces), rate_hz, at_full_scale / frames)
 
 
-def load_audio(path: Path, start_s: float | None = None, end_s: float | None = None) -> Floats:
+def load_audio(
+    path: Path, start_s: float | None = None, end_s: float | None = None, channel: str = ""
+) -> Floats:
     """A file, or a segment of it, as float32 mono at RATE_HZ. A segment is reached by seeking."""
-    return load_clip(path, start_s, end_s).samples
+    return load_clip(path, start_s, end_s, channel).samples
 
 
 def stream_audio(path: Path, block_s: float) -> Iterator[Floats]:

@@ -23,9 +23,7 @@ COMMANDS = {
 CORPUS_HELP = "a table, a folder, or a name such as demo, emodb or ravdess"
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    spare_the_collector()
-    argv = sys.argv[1:] if argv is None else argv
+def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="intona", description="Speech emotion recognition for small corpora."
     )
@@ -44,8 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    with reported():
-        from intona.config.load import load_config
+    from intona.config.load import load_config
 
-        status: int = module.run(args, load_config(args.overrides, args.params))
+    status: int = module.run(args, load_config(args.overrides, args.params))
     return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    spare_the_collector()
+    with reported():
+        return _run(sys.argv[1:] if argv is None else argv)

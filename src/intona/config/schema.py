@@ -29,6 +29,7 @@ class IngestConfig:
     label_map: dict[str, str]
     drop_labels: tuple[str, ...]
     skip_bad_files: bool
+    channel: str | None
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class SplitConfig:
     folds: int = field(metadata={"ge": 2})
     inner_folds: int = field(metadata={"ge": 2})
     train_on: tuple[str, ...]
+    other_speakers: tuple[str, ...]
     seed: int = field(metadata={"ge": 0})
 
 

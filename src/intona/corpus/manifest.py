@@ -25,19 +25,24 @@ class Utterance:
     fold: str = ""
     start_s: float | None = None
     end_s: float | None = None
+    channel: str = ""  # From 1, or "mix". Empty unless the user chose one.
     digest: str = ""  # Of the decoded samples: equal audio has an equal digest.
     duration_s: float = 0.0
-    rate_hz: int = 0  # Of the file.
+    rate_hz: int = 0  # Of the file, like the next.
+    channels: int = 1
     level_db: float = 0.0  # RMS, relative to full scale.
     clipped: float = 0.0  # Share of the samples at full scale.
 
 
 def describe(utterance: Utterance) -> str:
-    """The path, and the times if it is a segment."""
-    if utterance.start_s is None and utterance.end_s is None:
-        return utterance.path
-    end = "the end" if utterance.end_s is None else f"{utterance.end_s:.10g} s"
-    return f"{utterance.path} [{utterance.start_s or 0:.10g} s to {end}]"
+    """The path, with the times and the channel if it is a part of its file."""
+    parts = []
+    if utterance.start_s is not None or utterance.end_s is not None:
+        end = "the end" if utterance.end_s is None else f"{utterance.end_s:.10g} s"
+        parts.append(f"{utterance.start_s or 0:.10g} s to {end}")
+    if utterance.channel:
+        parts.append(f"channel {utterance.channel}")
+    return f"{utterance.path} [{', '.join(parts)}]" if parts else utterance.path
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,9 @@ _Facts = dict[str, Any] | str  # Fields of an Utterance, or why its audio cannot
 
 def _facts(root: Path, utterance: Utterance) -> _Facts:
     try:
-        clip = load_clip(root / utterance.path, utterance.start_s, utterance.end_s)
+        clip = load_clip(
+            root / utterance.path, utterance.start_s, utterance.end_s, utterance.channel
+        )
     except AudioError as error:
         return f"{describe(utterance)} {error.reason}"
     if is_silent(clip.samples):
@@ -40,6 +42,7 @@ def _facts(root: Path, utterance: Utterance) -> _Facts:
         "digest": digest(clip.samples),
         "duration_s": len(clip.samples) / RATE_HZ,
         "rate_hz": clip.rate_hz,
+        "channels": clip.channels,
         "level_db": round(10 * math.log10(np.square(clip.samples).mean(dtype=np.float64)), 2),
         "clipped": round(float(clip.clipped), 6),
     }
@@ -54,7 +57,7 @@ def _stamp(root: Path, utterance: Utterance, before_ns: int) -> str:
     if max(s.st_mtime_ns, s.st_ctime_ns) > before_ns:
         return ""
     state = s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns
-    return repr((utterance.path, utterance.start_s, utterance.end_s, *state))
+    return repr((utterance.path, utterance.start_s, utterance.end_s, utterance.channel, *state))
 
 
 def measured(

@@ -69,7 +69,7 @@ _Work = tuple[Path, Utterance, list[_Shelf]]
 
 def _extract(job: list[_Work]) -> None:
     for file, utterance, shelves in job:
-        samples = load_audio(file, utterance.start_s, utterance.end_s)
+        samples = load_audio(file, utterance.start_s, utterance.end_s, utterance.channel)
         if digest(samples) != utterance.digest:
             # The decoder may be what changed, and then reading again must not trust the cache.
             shutil.rmtree(measures_folder(), ignore_errors=True)

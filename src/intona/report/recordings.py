@@ -33,7 +33,7 @@ def _excerpt(manifest: Manifest, utterance: Utterance, longest_s: float) -> Floa
         start_s = (start_s or 0.0) + (utterance.duration_s - longest_s) / 2
         end_s = start_s + longest_s
     try:
-        samples = load_audio(manifest.file(utterance), start_s, end_s)
+        samples = load_audio(manifest.file(utterance), start_s, end_s, utterance.channel)
     except (IntonaError, OSError, KeyError):  # KeyError: the corpus has no root on this machine.
         return None
     return samples if len(samples) else None
