@@ -34,7 +34,7 @@ def check_names(config: Config) -> None:
 def pooled(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
     """The corpus with those of `split.train_on`, which only ever train."""
     others = [other for other in others if other != main]
-    return combine(main, others, config.split.protocol == "cross_corpus") if others else main
+    return combine(main, others, config)
 
 
 def read_corpus(corpus: str | Path, config: Config) -> Manifest:

@@ -195,3 +195,35 @@ def test_scores_equal_scikit_learn():
             "macro_f1": metrics.f1_score(actual, predicted, average="macro"),
         }
     )
+
+
+@pytest.mark.parametrize("model", ["svm", "gmm", "cnn"])
+def test_a_named_validation_part_never_trains(model, demo, tiny, tmp_path):
+    """With one setting to choose from, its labels can change only the calibration."""
+    parts = {"s01": "test", "s02": "dev"}
+
+    def predicted(shift):
+        rows = [
+            f"{demo.file(u)},{demo.labels[(number + shift * (u.speaker == 's02')) % 5]},"
+            f"{u.speaker},{parts.get(u.speaker, 'train')}"
+            for u, number in zip(demo.utterances, demo.label_numbers(), strict=True)
+        ]
+        (tmp_path / "t.csv").write_text("\n".join(["path,emotion,speaker,fold", *rows]))
+        config = tiny("split.protocol=given", "model.refit_share=1", "model.balance=none")
+        logs = np.log(evaluate(tmp_path / "t.csv", [model], config).runs[0].probabilities)
+        logs -= logs.mean(1, keepdims=True)
+        return logs / logs.std()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("intona.models.svm.COSTS", (5.0,))
+        np.testing.assert_allclose(predicted(0), predicted(1), atol=1e-4)
+
+
+def test_an_utterance_without_a_speaker_could_be_by_a_scored_one(demo, tiny, tmp_path):
+    rows = [
+        f"{demo.file(u)},{u.emotion},{u.speaker * (i != 59)},{'test' if i < 10 else 'train'}"
+        for i, u in enumerate(demo.utterances)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["path,emotion,speaker,fold", *rows]))
+    evaluation = evaluate(tmp_path / "t.csv", ["svm"], tiny("split.protocol=given"))
+    assert evaluation.marks == ("speaker-dependent",)

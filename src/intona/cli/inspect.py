@@ -18,15 +18,17 @@ def run(args: argparse.Namespace, config: "Config") -> int:
     from intona.corpus.audit import audit, audit_text
     from intona.corpus.ingest import ingest
     from intona.errors import IntonaError
+    from intona.evaluation.confounds import find_confounds
     from intona.splits.protocols import make_folds
 
     manifest = ingest(args.corpus, config)
     try:
-        folds, refusals = make_folds(manifest, config.split), []
+        folds = make_folds(manifest, config.split)
+        more = find_confounds(manifest, folds, config.split.protocol).warning
     except IntonaError as error:
-        folds, refusals = [], [f"The protocol '{config.split.protocol}' cannot be used. {error}"]
+        folds, more = [], f"The protocol '{config.split.protocol}' cannot be used. {error}"
     result = audit(manifest, [(fold.name, fold.train, fold.test) for fold in folds])
-    result = dataclasses.replace(result, warnings=(*result.warnings, *refusals))
+    result = dataclasses.replace(result, warnings=(*result.warnings, *filter(None, [more])))
     if args.json:
         print(json.dumps(dataclasses.asdict(result), indent=1, ensure_ascii=False))
     else:

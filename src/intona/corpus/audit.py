@@ -46,7 +46,7 @@ class Audit:
     duration_s: Spread
     level_db: Spread
     clipped: int  # Utterances with over 0.1% of their samples at full scale.
-    duplicates: tuple[tuple[str, ...], ...]  # Groups of utterances with the same audio.
+    duplicates: tuple[tuple[str, ...], ...]  # Groups of utterances with the same sound.
     shortcuts: tuple[Shortcut, ...]
     skipped: tuple[str, ...]
     notes: tuple[str, ...]
@@ -161,6 +161,16 @@ def _fold_warnings(
         )
 
 
+def _host_warnings(
+    rows: Sequence[Utterance], folds: Sequence[tuple[str, Ints, Ints]]
+) -> Iterator[str]:
+    """Names the speakers who are heard in scored recordings, but are never scored themselves."""
+    scored = [rows[row] for _, _, test in folds for row in test.tolist()]
+    files, speakers = {(u.corpus, u.path) for u in scored}, {u.speaker for u in scored}
+    if names := sorted({u.speaker for u in rows if (u.corpus, u.path) in files} - speakers - {""}):
+        yield f"Not scored, since they share their recordings with scored speakers: {_some(names)}."
+
+
 def _signal_warnings(rows: Sequence[Utterance]) -> Iterator[str]:
     findings = {
         f"Clipped in over {_CLIPPED_SHARE:.1%} of the samples": [
@@ -185,7 +195,7 @@ def audit(manifest: Manifest, folds: Sequence[tuple[str, Ints, Ints]] = ()) -> A
     pooled = len({u.corpus for u in rows}) > 1  # Then two corpora can each have a speaker 03.
     speakers = [f"{u.corpus}/{u.speaker}" if pooled and u.speaker else u.speaker for u in rows]
     by_speaker, by_text = _grouped(speakers, rows), _grouped((u.text for u in rows), rows)
-    duplicates = [g for g in _grouped((u.digest for u in rows), rows).values() if len(g) > 1]
+    duplicates = [g for g in _grouped((u.sound for u in rows), rows).values() if len(g) > 1]
     factors: dict[str, Sequence[Hashable]] = {
         "speaker": speakers,
         "sentence": [u.text for u in rows],
@@ -203,7 +213,11 @@ def audit(manifest: Manifest, folds: Sequence[tuple[str, Ints, Ints]] = ()) -> A
     if alike := _alike(emotions):
         warnings.append(f"These count as different emotions: {alike}. See ingest.label_map.")
     warnings += _speaker_warnings(by_speaker, len(rows))
-    warnings += [*_fold_warnings(emotions, folds), *_signal_warnings(rows)]
+    warnings += [
+        *_fold_warnings(emotions, folds),
+        *_host_warnings(rows, folds),
+        *_signal_warnings(rows),
+    ]
     return Audit(
         name=manifest.name,
         synthetic=manifest.synthetic,

@@ -1,35 +1,56 @@
 """Several corpora in one manifest, for pooled training and cross-corpus tests."""
 
+import re
 from collections import Counter
-from pathlib import Path
 
+from intona.config.schema import Config
+from intona.corpus.duplicates import with_copies
+from intona.corpus.known import KNOWN
 from intona.corpus.manifest import Manifest
-from intona.errors import IntonaError, log
+from intona.errors import IntonaError, log, unknown
 
 
-def _same_people(main: Manifest, other: Manifest) -> bool:
-    """Whether a speaker id recurs in one place, as between train.csv and test.csv.
-
-    Unrelated corpora reuse ids such as 03, so the id alone says nothing.
-    """
-
-    def places(corpus: Manifest) -> set[tuple[str, Path]]:
-        named = [u for u in corpus.utterances if u.speaker]
-        folders = {(u.speaker, corpus.file(u).parent) for u in named}
-        folders |= {(u.speaker, corpus.roots[u.corpus]) for u in named}
-        return {(speaker, folder.resolve()) for speaker, folder in folders}
-
-    return bool(places(main) & places(other))
+def _plain(speaker: str) -> str:
+    """Tables spell one id as 03 and as 3, and in either case."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", speaker.casefold())
 
 
-def combine(main: Manifest, others: list[Manifest], shared_only: bool) -> Manifest:
+def _genders(corpus: Manifest) -> dict[str, set[str]]:
+    genders: dict[str, set[str]] = {}
+    for speaker, gender in {(u.speaker, u.gender) for u in corpus.utterances if u.speaker}:
+        genders.setdefault(_plain(speaker), set()).update({gender} & {"female", "male"})
+    return genders
+
+
+def _same_people(main: Manifest, other: Manifest, config: Config) -> list[str]:
+    """The speaker ids in both corpora, unless something says that they are other people."""
+    names = {main.name, other.name}
+    published = {name for name in names if name in KNOWN}
+    if names & set(config.split.other_speakers) or len(published) == 2:
+        return []
+    if main.synthetic != other.synthetic:
+        return []
+    ours, theirs = _genders(main), _genders(other)
+    shared = sorted(ours.keys() & theirs.keys())
+    # Where several ids change gender, each corpus has numbered its own speakers.
+    differing = [s for s in shared if ours[s] and theirs[s] and not ours[s] & theirs[s]]
+    if len(differing) > 1 or differing == shared:
+        return []
+    return sorted(s for s in {u.speaker for u in main.utterances} if _plain(s) in shared)
+
+
+def combine(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
     """`main`'s rows, then the others' rows with an emotion that `main` has.
 
-    With `shared_only`, emotions that none of the others has are left out of `main` too.
+    Under `cross_corpus`, emotions that none of the others has are left out of `main` too.
     """
+    corpora = [main, *others]
+    if config.split.other_speakers and not config.split.train_on:
+        raise IntonaError("split.other_speakers has no effect without split.train_on. Remove it.")
+    for name in {*config.split.other_speakers} - {*config.corpora, *(c.name for c in corpora)}:
+        raise unknown("corpus in split.other_speakers", name, [c.name for c in corpora])
     if not others:
         return main
-    corpora = [main, *others]
     for name, count in Counter(name for corpus in corpora for name in corpus.roots).items():
         if count > 1:
             raise IntonaError(
@@ -44,7 +65,7 @@ def combine(main: Manifest, others: list[Manifest], shared_only: bool) -> Manife
                 "emotion one name with ingest.label_map, such as {joy: happiness}."
             )
     kept = set(main.labels)
-    if shared_only:
+    if config.split.protocol == "cross_corpus":
         kept &= {label for other in others for label in other.labels}
     left_out = [
         f"{corpus.name}: left out '{emotion}' ({count} utterances), which the corpora do not share."
@@ -52,18 +73,28 @@ def combine(main: Manifest, others: list[Manifest], shared_only: bool) -> Manife
         for emotion, count in sorted(Counter(u.emotion for u in corpus.utterances).items())
         if emotion not in kept
     ]
-    for line in left_out:
+    recurring = [
+        f"{other.name} has speakers with the same ids as {main.name} ({', '.join(ids[:8])}), so "
+        "the results are speaker-dependent. If they are other people, set "
+        f"split.other_speakers to [{other.name}]."
+        for other in others
+        if (ids := _same_people(main, other, config))
+    ]
+    for line in (*left_out, *recurring):
         log.warning(line)
     skipped = [f"{other.name}: {line}" for other in others for line in other.skipped]
+    rows = [u for corpus in corpora for u in corpus.utterances if u.emotion in kept]
+    roots = {name: root for corpus in corpora for name, root in corpus.roots.items()}
     return Manifest(
         main.name,
-        tuple(u for corpus in corpora for u in corpus.utterances if u.emotion in kept),
-        {name: root for corpus in corpora for name, root in corpus.roots.items()},
+        tuple(with_copies(rows, roots, config.run)),
+        roots,
         any(corpus.synthetic for corpus in corpora),
         (*main.skipped, *skipped, *left_out),
         (
             *(note for corpus in corpora for note in corpus.notes),
             f"Combined with {', '.join(o.name for o in others)} on: {', '.join(sorted(kept))}.",
+            *recurring,
         ),
-        any(_same_people(main, other) for other in others),
+        bool(recurring),
     )

@@ -27,11 +27,17 @@ class Utterance:
     end_s: float | None = None
     channel: str = ""  # From 1, or "mix". Empty unless the user chose one.
     digest: str = ""  # Of the decoded samples: equal audio has an equal digest.
+    copy_of: str = ""  # The digest of an utterance with the same sound but other samples, if any.
     duration_s: float = 0.0
     rate_hz: int = 0  # Of the file, like the next.
     channels: int = 1
     level_db: float = 0.0  # RMS, relative to full scale.
     clipped: float = 0.0  # Share of the samples at full scale.
+
+    @property
+    def sound(self) -> str:
+        """Equal for all copies of one recording, however they were encoded or trimmed."""
+        return self.copy_of or self.digest
 
 
 def describe(utterance: Utterance) -> str:
@@ -53,11 +59,16 @@ class Manifest:
     synthetic: bool = False
     skipped: tuple[str, ...] = ()  # What was left out, one line each with the reason.
     notes: tuple[str, ...] = ()  # Such as differences from the published shape.
-    pools_own_speakers: bool = False  # Its speakers are in a corpus pooled with it, too.
+    pools_own_speakers: bool = False  # Its speaker ids recur in a corpus pooled with it.
 
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted({u.emotion for u in self.utterances}))
+
+    @property
+    def corpora(self) -> tuple[str, ...]:
+        """Its own name first, then those of the corpora pooled with it."""
+        return tuple(dict.fromkeys(u.corpus for u in self.utterances))
 
     def label_numbers(self) -> Ints:
         """Each row's emotion, as a position in `labels`."""

@@ -17,6 +17,8 @@ import numpy as np
 from intona.arrays import RATE_HZ
 from intona.audio import AudioError, is_silent, load_clip
 from intona.config.schema import RunConfig
+from intona.corpus.duplicates import with_copies
+from intona.corpus.fingerprint import fingerprint
 from intona.corpus.manifest import Utterance, describe
 from intona.digests import code_digest, digest
 from intona.parallel import map_items, with_progress
@@ -44,12 +46,13 @@ def _facts(root: Path, utterance: Utterance) -> _Facts:
         "rate_hz": clip.rate_hz,
         "channels": clip.channels,
         "level_db": round(10 * math.log10(np.square(clip.samples).mean(dtype=np.float64)), 2),
+        "fingerprint": fingerprint(clip.samples),
         "clipped": round(float(clip.clipped), 6),
     }
 
 
 def _stamp(root: Path, utterance: Utterance, before_ns: int) -> str:
-    """What tells this state of the audio from any later one; empty where nothing does."""
+    """A cache key that changes with the file. Empty if it is missing or was only just written."""
     try:
         s = (root / utterance.path).stat()
     except (OSError, ValueError):
@@ -75,13 +78,15 @@ def measured(
     decoding = map_items(functools.partial(_facts, root), unknown, run, _WORKERS_REPAY_FROM_S)
     fresh = iter(with_progress(decoding, len(unknown), "Reading audio"))
     facts = [known.get(stamp) or next(fresh) for stamp in stamps]
+    made = (f for f in facts if isinstance(f, dict) and "fingerprint" in f)
+    prints = {f["digest"]: f.pop("fingerprint") for f in made}
     kept = {
         stamp: f for stamp, f in zip(stamps, facts, strict=True) if stamp and isinstance(f, dict)
     }
     if kept.keys() - known.keys():
         with suppress(OSError):  # A corpus can be inspected without a cache.
             write_arrays(path, {"json": np.frombuffer(json.dumps(kept).encode(), np.uint8)})
-    return [
-        f if isinstance(f, str) else dataclasses.replace(utterance, **f)
-        for utterance, f in zip(listed, facts, strict=True)
-    ]
+    pairs = zip(listed, facts, strict=True)
+    usable = [dataclasses.replace(u, **f) for u, f in pairs if isinstance(f, dict)]
+    rows = iter(with_copies(usable, {u.corpus: root for u in usable}, run, prints))
+    return [f if isinstance(f, str) else next(rows) for f in facts]

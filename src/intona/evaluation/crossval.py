@@ -107,7 +107,17 @@ def _train(job: _Job) -> Arrays:
         )
     inner = () if job.members else fold.inner
     graph = experiment.graph_of(model)
-    task = Task(model, data, labels[positions], experiment.classes, inner, config, job.seed, graph)
+    task = Task(
+        model,
+        data,
+        labels[positions],
+        experiment.classes,
+        inner,
+        config,
+        job.seed,
+        graph,
+        fold.refits,
+    )
     fit = fit_model(task, np.unique(labels))
     order = np.argsort(fit.heldout)
     heldout, probabilities = positions[fit.heldout[order]], fit.scores[order]
@@ -139,7 +149,7 @@ Cell = tuple[Experiment, tuple[str, ...], list[Fold]]
 def plan_jobs(experiment: Experiment, models: tuple[str, ...], folds: list[Fold]) -> Plan:
     config = experiment.config
     sides = [
-        digest(f.train, f.test, f.inner, experiment.labels[f.train], experiment.classes)
+        digest(f.train, f.test, f.inner, f.refits, experiment.labels[f.train], experiment.classes)
         for f in folds
     ]
     jobs: Plan = {}
@@ -224,7 +234,7 @@ def cross_validate(cells: list[Cell]) -> list[list[Predictions]]:
 
 def fit_states(experiment: Experiment, model: str, fold: Fold) -> dict[str, Arrays]:
     """The arrays of a model and its members, members first, fitted on a fold's training side."""
-    unscored = Fold(fold.name, fold.train, fold.test[:0], fold.inner)
+    unscored = Fold(fold.name, fold.train, fold.test[:0], fold.inner, fold.refits)
     plan = plan_jobs(experiment, (model,), [unscored])
     jobs = [job for (job,) in plan.values() if job.seed == experiment.config.seed]
     _run(jobs)

@@ -11,11 +11,13 @@ import numpy as np
 from intona.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
+from intona.evaluation.confounds import Confounds, find_confounds
+from intona.evaluation.marks import CONFOUNDED, SPEAKER_ADAPTED, SPEAKER_DEPENDENT, SYNTHETIC
 from intona.evaluation.scores import score
 from intona.splits.fold import Fold
+from intona.splits.groups import recordings, voices
 from intona.storage import write_arrays
 
-SPEAKER_DEPENDENT = "speaker-dependent"
 SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols.
 
 
@@ -90,15 +92,31 @@ class Evaluation:
         return [run for run in self.runs if run.model == model]
 
     @functools.cached_property
+    def confounds(self) -> Confounds:
+        return find_confounds(self.manifest, self.folds, self.config.split.protocol)
+
+    @functools.cached_property
+    def voices(self) -> Ints:
+        """A number for each row's speaker."""
+        return voices(self.manifest, recordings(self.manifest))
+
+    def _shares_speakers(self, fold: Fold) -> bool:
+        """An utterance without a speaker could be by anyone in its corpus."""
+        rows = self.manifest.utterances
+        own = [rows[row] for row in fold.train.tolist() if rows[row].corpus == self.manifest.name]
+        if own and not all(u.speaker for u in (*own, *(rows[row] for row in fold.test.tolist()))):
+            return True
+        return bool(np.isin(self.voices[fold.test], self.voices[fold.train]).any())
+
+    @functools.cached_property
     def marks(self) -> tuple[str, ...]:
         """The words that must stand beside this evaluation's numbers."""
-        speakers = np.array([f"{u.corpus}/{u.speaker}" for u in self.manifest.utterances])
-        shared = any(set(speakers[f.train]) & set(speakers[f.test]) for f in self.folds)
-        shared |= self.manifest.pools_own_speakers
+        shared = self.manifest.pools_own_speakers or self.config.split.protocol in SHARING_SPEAKERS
         applies = {
-            "synthetic": self.manifest.synthetic,
-            SPEAKER_DEPENDENT: shared or self.config.split.protocol in SHARING_SPEAKERS,
-            "speaker-adapted": self.config.adapt.speaker,
+            SYNTHETIC: self.manifest.synthetic,
+            SPEAKER_DEPENDENT: shared or any(map(self._shares_speakers, self.folds)),
+            SPEAKER_ADAPTED: self.config.adapt.speaker,
+            CONFOUNDED: bool(self.confounds.warning),
         }
         return tuple(mark for mark, holds in applies.items() if holds)
 

@@ -115,7 +115,7 @@ def fit(task: Task) -> Fit:
 
     scores = [scores_of(clips.take(held), fitted(rows), device) for rows, held in inner]
     heldout = np.concatenate([held for _, held in inner])
-    state = fitted(np.arange(len(clips)))
+    state = fitted(task.final_rows)
     warning = (
         f"gmm.components={task.config.gmm.components} is too large for the training side's frames; "
         f"gmm used {size}."

@@ -10,7 +10,7 @@ evaluation as in use, is made by `load` from them.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -48,6 +48,18 @@ class Task:
     config: Config
     seed: int
     graph: Floats | None = None
+    refits: bool = True  # Whether the validation part may join the final fit.
+
+    @property
+    def final_rows(self) -> Ints:
+        """The positions that train the final model, once validation has made its choices."""
+        return np.arange(len(self.labels)) if self.refits else self.inner[0][0]
+
+    def final(self) -> "Task":
+        """The task on `final_rows` alone."""
+        rows = self.final_rows
+        data = Data({name: clips.take(rows) for name, clips in self.data.copies.items()})
+        return replace(self, data=data, labels=self.labels[rows], inner=(), refits=True)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ Solver = Callable[[Floats, Ints, int, float], Floats]
 
 
 def fit_scaler(task: Task) -> Arrays:
-    mean, scale = standardiser(task.data.clips.frames(at_most=MOST_ROWS))
+    mean, scale = standardiser(task.final().data.clips.frames(at_most=MOST_ROWS))
     return {"mean": mean, "scale": scale}
 
 

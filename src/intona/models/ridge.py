@@ -48,7 +48,7 @@ def fit(task: Task) -> Fit:
     kept = np.concatenate([columns[block] for block in best.setting])
     weights = np.zeros((len(scaler["mean"]), task.classes), np.float32)
     bias = np.zeros(task.classes, np.float32)
-    for rows, labels, share in training_parts(task, scaler):
+    for rows, labels, share in training_parts(task.final(), scaler):
         used = rows.take(kept, 1)
         duals = share * least_squares(_kernel(used), labels, task.classes, best.strength)
         weights[kept] += used.T @ duals[:-1] / len(kept)

@@ -97,6 +97,7 @@ def fit(task: Task) -> Fit:
     scaler = fit_scaler(task)
     solve = _hinge if task.config.svm.loss == "hinge" else _squared
     best = tune(task, scaler, lambda rows: [(None, _kernel(rows, rows))], solve, COSTS)
+    task = task.final()
     if solve is _squared and part_count(task) > MOST_PARTS:
         state = _fixed_size(task, scaler, best.strength)
     else:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-SPEAKER_ADAPTED = "speaker-adapted"
+from intona.evaluation.marks import MEANINGS, SPEAKER_ADAPTED, SYNTHETIC, marked
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Score:
     accuracy: float
     uar: float
     macro_f1: float
+    baseline_uar: float | None = None  # Without hearing the voice. Older bundles lack it.
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,10 @@ class Card:
     marks: tuple[str, ...]
     score: Score | None
 
-
-def marked(text: str, marks: Sequence[str]) -> str:
-    return f"{text} ({', '.join(marks)})" if marks else text
+    @property
+    def all_marks(self) -> tuple[str, ...]:
+        """Those of the model, and those of its score."""
+        return tuple(dict.fromkeys((*self.marks, *(self.score.marks if self.score else ()))))
 
 
 def headline(model: str, card: Card) -> str:
@@ -81,6 +83,13 @@ def card_text(model: str, card: Card, encoders: Sequence[str]) -> str:
             f"| {_literal(marked(score.protocol, score.marks))} | {score.folds} | {score.uar:.3f} "
             f"| {score.accuracy:.3f} | {score.macro_f1:.3f} |",
         ]
+        if score.baseline_uar is not None:
+            lines += [
+                "",
+                f"Chance is a UAR of {1 / len(card.utterances):.3f}, and a baseline that does not "
+                f"hear the voice reaches {score.baseline_uar:.3f}.",
+                *(MEANINGS[mark] for mark in score.marks if mark != SYNTHETIC),
+            ]
     else:
         lines += ["Not measured. `intona train --score` measures it."]
     lines += [
@@ -91,6 +100,6 @@ def card_text(model: str, card: Card, encoders: Sequence[str]) -> str:
         "scores for another language, microphone or style of speech. It describes how a voice",
         "sounds, not what a person feels.",
     ]
-    if "synthetic" in card.marks:
+    if SYNTHETIC in card.marks:
         lines += ["", "The training data is synthetic: the model says nothing of real voices."]
     return "\n".join(lines) + "\n"

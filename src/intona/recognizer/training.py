@@ -5,9 +5,10 @@ from pathlib import Path
 
 from intona.corpus.manifest import Manifest
 from intona.evaluation.crossval import Experiment, fit_states
+from intona.evaluation.marks import SPEAKER_ADAPTED, SYNTHETIC
 from intona.evaluation.results import Evaluation
 from intona.recognizer.bundle import About, Bundle, check_replaceable, save_bundle
-from intona.recognizer.card import SPEAKER_ADAPTED, Card, Score
+from intona.recognizer.card import Card, Score
 from intona.recognizer.settings import stored_encoders, stored_settings
 from intona.splits.fold import Fold
 from intona.splits.protocols import whole_corpus
@@ -17,7 +18,8 @@ def _score(model: str, evaluation: Evaluation | None) -> Score | None:
     if evaluation is None or model not in evaluation.models:
         return None
     protocol, folds = evaluation.config.split.protocol, len(evaluation.folds)
-    return Score(protocol, folds, evaluation.marks, **evaluation.scores(model))
+    scores = evaluation.scores(model) | {"baseline_uar": evaluation.confounds.scores["uar"]}
+    return Score(protocol, folds, evaluation.marks, **scores)
 
 
 def fit_bundle(
@@ -31,7 +33,7 @@ def fit_bundle(
     config = experiment.config
     seen = [manifest.utterances[row] for row in fold.train]
     counts = Counter(u.emotion for u in seen)
-    applies = {"synthetic": manifest.synthetic, SPEAKER_ADAPTED: config.adapt.speaker}
+    applies = {SYNTHETIC: manifest.synthetic, SPEAKER_ADAPTED: config.adapt.speaker}
     card = Card(
         corpora=tuple(dict.fromkeys(u.corpus for u in seen)),
         utterances={label: counts[label] for label in manifest.labels},

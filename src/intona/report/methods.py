@@ -1,14 +1,18 @@
 """A methods paragraph, and the table of settings behind it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 from intona.arrays import RATE_HZ
 from intona.config.schema import Config
+from intona.evaluation.baseline import FACTORS
 from intona.evaluation.export import dotted, settings_used
+from intona.evaluation.marks import MEANINGS
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import CONFIDENCE, RESAMPLES
-from intona.models.table import settings_of
+from intona.models.table import settings_of, stored_requests, with_members
 from intona.report.page import Block, Folded, Passage
 from intona.report.subject import Subject, counted
 
@@ -25,27 +29,34 @@ _PROTOCOLS = {
     "cross_corpus": "training on {others} alone",
 }
 _MODELS = {
-    "svm": "a support vector machine with {c.svm.loss} loss on statistics of each utterance",
-    "gmm": "a Gaussian mixture of {c.gmm.components} components per emotion on {c.gmm.features}",
-    "lstm": "an LSTM on {c.network.features}",
-    "crnn": "a convolutional recurrent network on {c.network.features}",
-    "cnn": "a convolutional network on {c.network.features}",
-    "cnn_lstm": "a convolutional network and an LSTM on {c.network.features}",
-    "gcn": "a graph convolutional network on a {c.graph.topology} of {c.network.features} frames",
-    "gcn_bilstm": "a graph convolutional network and a bidirectional LSTM on a "
-    "{c.graph.topology} of {c.network.features} frames",
-    "rnn": "an LSTM on windows of {c.rnn.window_frames} {c.rnn.features} frames",
+    "svm": "a support vector machine on statistics of each utterance",
+    "gmm": "a Gaussian mixture per emotion",
+    "lstm": "an LSTM",
+    "crnn": "a convolutional recurrent network",
+    "cnn": "a convolutional network",
+    "cnn_lstm": "a convolutional network and an LSTM",
+    "gcn": "a graph convolutional network",
+    "gcn_bilstm": "a graph convolutional network and a bidirectional LSTM",
+    "rnn": "an LSTM on windows of frames",
     "wrn": "a wide residual network on spectrogram segments",
     "ensemble": "a softmax layer on the outputs of rnn and wrn",
-    "fusion": "a combination of {members}",
+    "fusion": "a weighted sum of other models' log-probabilities",
 }
-_MARKS = {
-    "synthetic": "The speech is synthetic, so the scores say nothing about real speech.",
-    "speaker-dependent": "The results are speaker-dependent: they do not show how the models do "
-    "on new speakers.",
-    "speaker-adapted": "The results are speaker-adapted: features were normalised by each "
-    "speaker's own unlabelled recordings, also for the scored speakers.",
+_SECTIONS = {
+    "demo": "the synthetic corpus",
+    "ingest": "reading the corpus",
+    "split": "the folds",
+    "frames": "the frames",
+    "praat": "Praat's measures",
+    "model": "training the networks",
+    "augment": "augmenting their training side",
+    "network": "the networks' layers",
+    "graph": "the graphs",
+    "encoder": "the encoders",
 }
+_UNITS = {"ms": "ms", "hz": "Hz"}
+# Other sentences state these, or no score depends on them.
+_STATED = {"split.protocol", "split.train_on", "encoder.checkpoints", "ingest.skip_bad_files"}
 
 
 def _listed(items: Sequence[str]) -> str:
@@ -55,6 +66,8 @@ def _listed(items: Sequence[str]) -> str:
 def protocol_phrase(evaluation: Evaluation) -> str:
     split = evaluation.config.split
     phrase = _PROTOCOLS.get(split.protocol, "{folds}")
+    if not all(fold.refits for fold in evaluation.folds):
+        phrase += ", whose validation part only validated"
     if split.train_on and "{others}" not in phrase:
         phrase += ", with {others} added to the training side"
     others = _listed(split.train_on or ["other corpora"])
@@ -62,11 +75,48 @@ def protocol_phrase(evaluation: Evaluation) -> str:
 
 
 def _model_phrase(model: str, config: Config) -> str:
-    if model in config.encoder.checkpoints:
-        return f"{model} (a classifier on the frozen encoder {config.encoder.checkpoints[model]})"
-    if model not in _MODELS:
-        return model
-    return f"{model} ({_MODELS[model].format(c=config, members=_listed(config.fusion.members))})"
+    if checkpoint := config.encoder.checkpoints.get(model):
+        name = Path(checkpoint).name if Path(checkpoint).is_absolute() else checkpoint
+        return f"{model} (a ridge classifier on the frozen encoder {name})"
+    return f"{model} ({_MODELS[model]})" if model in _MODELS else model
+
+
+def _value_phrase(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, dict):
+        return _value_phrase([f"{old} as {new}" for old, new in value.items()])
+    if isinstance(value, tuple | list):
+        return _listed([_value_phrase(each) for each in value]) if value else "none"
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _setting_phrase(key: str, value: Any) -> str:
+    """Such as `hop 10 ms` for hop_ms."""
+    *words, last = key.split("_")
+    if last in _UNITS:
+        return f"{' '.join(words)} {_value_phrase(value)} {_UNITS[last]}"
+    return f"{key.replace('_', ' ')} {_value_phrase(value)}"
+
+
+def _settings_sentences(evaluation: Evaluation) -> Iterator[str]:
+    """Every setting that these models' scores depend on, so that a reader can repeat the run."""
+    config = evaluation.config
+    sections = {"demo": asdict(config.demo)} if "demo" in evaluation.manifest.corpora else {}
+    sections["ingest"] = {key: value for key, value in asdict(config.ingest).items() if value}
+    sections |= {name: asdict(getattr(config, name)) for name in ("split", "frames")}
+    if not config.split.other_speakers:
+        del sections["split"]["other_speakers"]
+    for model in evaluation.models:
+        if any(request.name == "prm87" for request in stored_requests((model,), config)):
+            sections["praat"] = asdict(config.praat)
+        sections |= settings_of(model, config)
+    if sections.get("gmm", {}).get("columns") == ():
+        sections["gmm"]["columns"] = "all"
+    for name, values in sections.items():
+        own = [_setting_phrase(k, v) for k, v in values.items() if f"{name}.{k}" not in _STATED]
+        if own:
+            yield f"For {_SECTIONS.get(name, name)}: {'; '.join(own)}."
 
 
 def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
@@ -85,38 +135,30 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
     yield f"The audio was {_listed(steps)}."
 
 
-def _training_sentences(config: Config) -> Iterator[str]:
-    model, copies = config.model, config.augment.copies
-    weight = f" (weight {model.center_weight:g})" if model.loss == "ce_center" else ""
-    yield (
-        f"Networks were trained with {LOSSES[model.loss]}{weight} for at most {model.epochs} "
-        f"epochs, in batches of {model.batch_size}, at a learning rate of {model.learning_rate:g}."
-    )
-    if copies:
-        yield f"Their training side included altered copies of its audio ({_listed(copies)})."
-
-
 def methods_paragraph(subject: Subject) -> str:
     evaluation, config, bootstrap = subject.evaluation, subject.evaluation.config, subject.bootstrap
+    phrases = [
+        _model_phrase(model, config) for model in with_members(tuple(evaluation.models), config)
+    ]
+    last = config.seed + subject.seeds - 1
+    seeds = (
+        f"averaged over seeds {config.seed} to {last}" if subject.seeds > 1 else f"from seed {last}"
+    )
     sentences = [
         *_data_sentences(evaluation),
-        f"We evaluated {_listed([_model_phrase(m, config) for m in evaluation.models])}.",
+        f"The models were {_listed(phrases)}.",
         f"The protocol was {protocol_phrase(evaluation)}. Scaling and every choice of "
         "hyperparameters used the training side alone.",
-        *(_MARKS.get(mark, f"The results are {mark}.") for mark in evaluation.marks),
-    ]
-    if any("augment" in settings_of(model, config) for model in evaluation.models):
-        sentences += _training_sentences(config)
-    seeds = f"averaged over {subject.seeds} seeds" if subject.seeds > 1 else "from one seed"
-    sentences.append(
+        f"On the same folds, a naive Bayes baseline on the {_listed(FACTORS)} of each utterance "
+        f"reached a UAR of {evaluation.confounds.scores['uar']:.3f}.",
+        *(MEANINGS[mark] for mark in evaluation.marks),
         "We report unweighted average recall (UAR), accuracy and macro F1, pooled over the folds "
-        f"and {seeds}. The {CONFIDENCE:.0%} intervals are Student's t intervals, with the standard "
-        f"error from {RESAMPLES:,} bootstrap resamples of the "
-        f"{'speakers' if bootstrap.by_speaker else 'utterances'}."
-    )
+        f"and {seeds}. INTERVALS",
+    ]
     if len(evaluation.models) > 1:
-        sentences.append("Models were compared on the same resamples, with Holm's correction.")
-    return " ".join([*sentences, f"The software was Intona {version('intona')}."])
+        sentences.append("Models were compared in pairs, with Holm's correction.")
+    sentences.append(f"The software was Intona {version('intona')}, with the following settings.")
+    return " ".join([*sentences, *_settings_sentences(evaluation)])
 
 
 def methods(subject: Subject) -> list[Block]:

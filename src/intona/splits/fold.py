@@ -16,6 +16,8 @@ class Fold:
     test: Ints  # Empty when a model is fitted for use.
     # Splits of the training side into (fit, validation), as positions within `train`.
     inner: tuple[tuple[Ints, Ints], ...]
+    # False where the corpus names a validation part, which then never trains the final model.
+    refits: bool = True
 
 
 def save_folds(path: Path, folds: list[Fold]) -> None:
@@ -27,6 +29,7 @@ def save_folds(path: Path, folds: list[Fold]) -> None:
                 f.train.tolist(),
                 f.test.tolist(),
                 [[a.tolist(), b.tolist()] for a, b in f.inner],
+                f.refits,
             ]
             for f in folds
         ],
@@ -38,6 +41,6 @@ def load_folds(path: Path) -> list[Fold]:
         return np.array(values, np.int64)
 
     return [
-        Fold(name, rows(train), rows(test), tuple((rows(a), rows(b)) for a, b in inner))
-        for name, train, test, inner in read_json(path)
+        Fold(name, rows(train), rows(test), tuple((rows(a), rows(b)) for a, b in inner), *refits)
+        for name, train, test, inner, *refits in read_json(path)
     ]

@@ -10,7 +10,8 @@ from intona.config.schema import SplitConfig
 from intona.corpus.manifest import Manifest
 from intona.errors import IntonaError, log, unknown
 from intona.splits.fold import Fold
-from intona.splits.groups import apart, codes, deal, recordings
+from intona.splits.groups import apart, codes, deal, hosts, recordings, voices
+from intona.splits.parts import TEST, VALIDATION, part_name, roles_of
 
 ENOUGH_VALIDATION = 600  # Utterances. Further inner parts would cost time and tell little more.
 
@@ -26,12 +27,22 @@ class _Corpus:
         self.own, self.pooled = np.flatnonzero(own), np.flatnonzero(~own)
         self.recording = recordings(manifest)
         self.gender = codes([u.gender for u in manifest.utterances])
+        self.validation: Ints = self.own[:0]  # The rows that the corpus itself sets aside for it.
+        self.speaker = voices(manifest, self.recording)
+        speaker = self.speaker[self.own]
+        self.hosts = self.own[np.isin(speaker, hosts(speaker, self.recording[self.own]))]
+
+    def only_train(self, rows: Ints) -> None:
+        """Treat these rows like a pooled corpus: they are never scored, and never validate."""
+        self.own, self.pooled = np.setdiff1d(self.own, rows), np.union1d(self.pooled, rows)
 
     def has(self, column: str) -> bool:
         return all(getattr(self.manifest.utterances[row], column) for row in self.own)
 
     def column(self, column: str) -> Ints:
         """A pooled corpus without this column still keeps its recordings whole."""
+        if column == "speaker":
+            return self.speaker
         rows = zip(self.manifest.utterances, self.recording, strict=True)
         return codes([(u.corpus, getattr(u, column) or int(recording)) for u, recording in rows])
 
@@ -41,7 +52,7 @@ class _Corpus:
         if not self.has(column):
             rows = [self.manifest.utterances[row] for row in self.own]
             lacking = [u.path for u in rows if not getattr(u, column)]
-            fix = f"Add it to the table, or {{{column}}} to the folder's pattern"
+            fix = f"Add it to the table, or {{{column}}} to the folder's pattern, or remove them"
             if column == "speaker":
                 fix += (
                     ". Without speakers a score says nothing about new voices; to accept a "
@@ -87,11 +98,17 @@ def _loso(c: _Corpus) -> _Sides:
 
 
 def _given(c: _Corpus) -> _Sides:
-    sides = c.in_turn(c.needed("fold", 2)[c.own], "fold")
-    named = {name.casefold(): name for name in sides}
-    if {"train", "test"} <= named.keys():  # A fixed split: only its test side is scored.
-        return {named["test"]: sides[named["test"]]}
-    return sides
+    c.needed("fold", 2)
+    spelt = [c.manifest.utterances[row].fold for row in c.own]
+    if (roles := roles_of(set(spelt), c.manifest.name)) is None:
+        sides = c.in_turn(codes([part_name(name) for name in spelt]), "fold")
+        # A fold of an interviewer alone would leave nothing to train on.
+        return {name: side for name, side in sides.items() if not np.isin(side[1], c.hosts).all()}
+    role = np.array([roles[name] for name in spelt])
+    c.validation = c.own[role == VALIDATION]
+    # One model scores all test parts, and their rows are pooled like those of folds.
+    names = {part_name(name): name for name in reversed(roles) if roles[name] == TEST}
+    return {"+".join(sorted(names.values())): (c.own[role != TEST], c.own[role == TEST])}
 
 
 def _random(c: _Corpus) -> _Sides:
@@ -113,7 +130,7 @@ def _speaker_halves(c: _Corpus) -> Ints:
 
 
 def _cross_corpus(c: _Corpus) -> _Sides:
-    if not len(c.pooled):
+    if all(u.corpus == c.manifest.name for u in c.manifest.utterances):
         raise IntonaError(
             "The protocol cross_corpus trains on other corpora. Name them, as in "
             "-S 'split.train_on=[ravdess]'."
@@ -125,18 +142,19 @@ def _cross_corpus(c: _Corpus) -> _Sides:
 class Protocol:
     sides: Callable[[_Corpus], _Sides]
     validate_by: tuple[str, ...]  # What validation keeps apart, besides recordings.
+    deals_speakers: bool = False
 
 
 PROTOCOLS = {
-    "speaker": Protocol(_speaker, ("speaker",)),
-    "loso": Protocol(_loso, ("speaker",)),
+    "speaker": Protocol(_speaker, ("speaker",), True),
+    "loso": Protocol(_loso, ("speaker",), True),
     "given": Protocol(_given, ("speaker",)),
     "random": Protocol(_random, ()),
     "test1": Protocol(_test1, ()),
     "test2": Protocol(lambda c: c.halves(_sentence_halves(c)), ("text",)),
-    "test3": Protocol(lambda c: c.halves(_speaker_halves(c)), ("speaker",)),
+    "test3": Protocol(lambda c: c.halves(_speaker_halves(c)), ("speaker",), True),
     "test4": Protocol(
-        lambda c: c.halves(_speaker_halves(c), _sentence_halves(c)), ("speaker", "text")
+        lambda c: c.halves(_speaker_halves(c), _sentence_halves(c)), ("speaker", "text"), True
     ),
     "cross_corpus": Protocol(_cross_corpus, ("speaker",)),
 }
@@ -145,6 +163,10 @@ PROTOCOLS = {
 def _inner(c: _Corpus, train: Ints, columns: dict[str, Ints]) -> tuple[tuple[Ints, Ints], ...]:
     """Validation parts of a training side, grouped as the protocol groups its scored folds."""
     recording = c.recording[train]
+    if len(c.validation):
+        validation = np.flatnonzero(np.isin(train, c.validation))
+        fit = apart(np.arange(len(train)), validation, recording)
+        return ((fit, validation),) if len(fit) and len(validation) else ()
     groupings = {name: values[train] for name, values in columns.items()} or {"": recording}
     # A part must be new in every grouping, so with two of them parts are few and large.
     most = c.settings.inner_folds if len(groupings) == 1 else min(c.settings.inner_folds, 3)
@@ -156,7 +178,7 @@ def _inner(c: _Corpus, train: Ints, columns: dict[str, Ints]) -> tuple[tuple[Int
         ]
     )
     # Validation should look like what is scored, so pooled corpora only ever train.
-    own = np.isin(train, c.own)
+    own = np.isin(train, c.own) & ~np.isin(train, c.hosts)
     validates = own if own.any() else ~own
     splits: list[tuple[Ints, Ints]] = []
     for part in range(count):
@@ -174,7 +196,7 @@ def _fold(c: _Corpus, name: str, train: Ints, test: Ints | None, columns: dict[s
     if len(kept) < len(whole):
         log.warning(
             f"Fold {name}: {len(whole) - len(kept)} utterances are kept off the training side, "
-            "since they share a recording or identical audio with scored ones."
+            "since they share a recording or their sound with scored ones."
         )
     inner = _inner(c, kept, columns) if len(kept) else ()
     if not inner or (test is not None and not len(test)):
@@ -184,7 +206,7 @@ def _fold(c: _Corpus, name: str, train: Ints, test: Ints | None, columns: dict[s
             f"{' and '.join(f'{column}s' for column in columns) or 'recordings'}, in files of "
             "their own. Add recordings, or choose another protocol."
         )
-    return Fold(name, kept, kept[:0] if test is None else test, inner)
+    return Fold(name, kept, kept[:0] if test is None else test, inner, not len(c.validation))
 
 
 def protocol_named(name: str) -> Protocol:
@@ -195,6 +217,8 @@ def protocol_named(name: str) -> Protocol:
 
 def make_folds(manifest: Manifest, settings: SplitConfig) -> list[Fold]:
     protocol, corpus = protocol_named(settings.protocol), _Corpus(manifest, settings)
+    if protocol.deals_speakers:
+        corpus.only_train(corpus.hosts)
     sides = protocol.sides(corpus)
     columns = {name: corpus.column(name) for name in protocol.validate_by}
     if settings.protocol == "given" and len(np.unique(columns["speaker"])) == 1:

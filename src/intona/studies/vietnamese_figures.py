@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from intona.arrays import Floats
-from intona.evaluation.results import SHARING_SPEAKERS, SPEAKER_DEPENDENT
+from intona.evaluation.marks import SPEAKER_DEPENDENT
+from intona.evaluation.results import SHARING_SPEAKERS
 from intona.evaluation.scores import per_emotion, row_shares
 from intona.evaluation.statistics import pooled_confusion
 from intona.features.f0_variants import COLUMNS as F0_VARIANTS

@@ -114,6 +114,7 @@ def _log_model(
     (model,), manifest = evaluation.models, evaluation.manifest
     _, low, high = interval(evaluation, model)
     scores = evaluation.scores(model) | {"uar_low": low, "uar_high": high}
+    scores["baseline_uar"] = evaluation.confounds.scores["uar"]
     label_tags = {}
     recalls = per_emotion(pooled_confusion(evaluation, model))["recall"]
     for index, (label, recall) in enumerate(zip(manifest.labels, recalls, strict=True)):
@@ -142,7 +143,7 @@ def track(evaluations: list[Evaluation], folder: Path, report: Path | None = Non
             corpus, protocol = evaluation.manifest.name, evaluation.config.split.protocol
             for model in evaluation.models:
                 runs = evaluation.runs_of(model)
-                key = digest(corpus, protocol, model, [run.key for run in runs])
+                key = digest(corpus, protocol, model, evaluation.marks, [run.key for run in runs])
                 if _is_logged(connection, key):
                     continue
                 tags = origin | {

@@ -151,9 +151,7 @@ def train(build: Builder, task: Task) -> Trained:
                 break
         network.restore(best)
         extra = round(settings.refit_share * best_epoch)
-        list(
-            trainer.epochs(np.arange(len(task.labels)), extra, settings.learning_rate * _REFIT_RATE)
-        )
+        list(trainer.epochs(task.final_rows, extra, settings.learning_rate * _REFIT_RATE))
     fit = Fit(network.arrays(), validation, mean_logits(heldout), curves, {"epoch": best_epoch})
     return Trained(fit, [logits for logits, _ in heldout])
 

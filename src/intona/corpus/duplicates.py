@@ -1,0 +1,89 @@
+"""Utterances that are copies of one another, at any gain, rate or codec, or trimmed."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from intona.arrays import Arrays, Floats
+from intona.audio import load_audio
+from intona.config.schema import RunConfig
+from intona.corpus.fingerprint import Fingerprint, fingerprint
+from intona.corpus.manifest import Utterance
+from intona.corpus.matching import same_sounds
+from intona.digests import code_digest, digest
+from intona.parallel import map_items, one_thread
+from intona.storage import cache_root, read_entry, write_arrays
+
+_WORKERS_REPAY_FROM_S = 1.0
+
+
+def _entry(*key: object) -> Path:
+    return cache_root() / "fingerprints" / digest(code_digest(__name__), *key)
+
+
+def _remember(path: Path, arrays: Arrays) -> None:
+    with suppress(OSError):  # A corpus can be inspected without a cache.
+        write_arrays(path, arrays)
+
+
+def _samples(root: Path, u: Utterance) -> Floats:
+    return load_audio(root / u.path, u.start_s, u.end_s, u.channel)
+
+
+def _fingerprint(root: Path, utterance: Utterance) -> Fingerprint:
+    return fingerprint(_samples(root, utterance))
+
+
+def _fingerprints(
+    root: Path, rows: Sequence[Utterance], fresh: Mapping[str, Fingerprint], run: RunConfig
+) -> dict[str, Fingerprint]:
+    """By digest, for the rows of one corpus: those just made, the cache's, and then the rest."""
+    path, prints = _entry(str(root)), dict(fresh)
+    if stored := read_entry(path):
+        parts = np.split(stored["words"], stored["ends"][:-1])
+        prints |= zip(stored["digests"].astype(str).tolist(), parts, strict=True)
+    lacking = [u for u in rows if u.digest not in prints]
+    made = map_items(functools.partial(_fingerprint, root), lacking, run, _WORKERS_REPAY_FROM_S)
+    prints |= zip((u.digest for u in lacking), made, strict=True)
+    if not stored or len(prints) > len(stored["ends"]):
+        each = list(prints.values())
+        arrays: Arrays = {"words": np.concatenate(each), "ends": np.cumsum(list(map(len, each)))}
+        _remember(path, arrays | {"digests": np.array(list(prints), bytes)})
+    return prints
+
+
+def with_copies(
+    rows: Sequence[Utterance],
+    roots: Mapping[str, Path],
+    run: RunConfig,
+    fresh: Mapping[str, Fingerprint] | None = None,
+) -> list[Utterance]:
+    """The rows with `copy_of` filled in. `fresh` spares decoding some digests' audio again."""
+    distinct = sorted({u.digest: u for u in rows}.values(), key=lambda u: u.digest)
+    if len(distinct) < 2:
+        return list(rows)
+    path = _entry([u.digest for u in distinct])
+    if (entry := read_entry(path)) is None:
+        prints: dict[str, Fingerprint] = {}
+        for corpus, root in roots.items():
+            if own := [u for u in distinct if u.corpus == corpus]:
+                prints |= _fingerprints(root, own, fresh or {}, run)
+        with one_thread():
+            firsts = same_sounds(
+                [prints[u.digest] for u in distinct],
+                lambda i: _samples(roots[distinct[i].corpus], distinct[i]),
+            )
+        _remember(path, entry := {"firsts": firsts})
+    copy_of = {
+        u.digest: distinct[first].digest
+        for u, first in zip(distinct, entry["firsts"].tolist(), strict=True)
+        if distinct[first] is not u
+    }
+    return [
+        u if u.copy_of == (first := copy_of.get(u.digest, "")) else replace(u, copy_of=first)
+        for u in rows
+    ]

@@ -1,0 +1,64 @@
+from dataclasses import asdict
+
+import pytest
+from made_up import made_up
+
+from intona.config.load import load_config
+from intona.evaluation.export import dotted
+from intona.models.table import MODELS
+from intona.report.methods import methods_paragraph
+from intona.report.subject import Subject
+
+OTHER_WORDS = {
+    "speaker": "loso",
+    "chain": "cycle",
+    "kipf": "sum",
+    "ce": "ce_center",
+    "weights": "none",
+    "mean": "attention",
+    "map": "em",
+    "squared": "hinge",
+    "True": "false",
+    "False": "true",
+}
+OTHER_VALUES = {
+    "ingest.drop_labels": "[calm]",
+    "ingest.channel": "2",
+    "split.train_on": "[ravdess]",
+    "split.other_speakers": "[ravdess]",
+    "gmm.columns": "[mfcc1]",
+    "fusion.members": "[svm, gmm]",
+    "encoder.depth": "[0.4, 0.9]",
+    "encoder.precision": "float32",
+    "model.device": "cpu",
+}
+# These choose what is run, and where. `repeats` and skipped files show through the results.
+NO_SCORE = ("corpora", "models", "corpus.", "bundle.", "run.", "repeats", "ingest.skip_bad_files")
+SETTINGS = {k: v for k, v in dotted(asdict(load_config())) if not k.startswith(NO_SCORE)}
+
+
+def paragraph(*settings, models=MODELS):
+    evaluation = made_up(dict.fromkeys(models, 1.0), takes=1, name="demo", settings=settings)
+    return methods_paragraph(Subject(evaluation))
+
+
+def other_value(key, value):
+    if key.endswith("copies"):
+        return "[noise]"
+    if key.endswith("features") or ".checkpoints." in key:
+        return "spectrogram"
+    if value.replace(".", "").isdigit():
+        return int(value) + 1 if value.isdigit() else float(value) + 0.001
+    return OTHER_VALUES.get(key) or OTHER_WORDS[value]
+
+
+@pytest.mark.parametrize("key", SETTINGS)
+def test_every_setting_changes_the_paragraph(key):
+    assert paragraph(f"{key}={other_value(key, SETTINGS[key])}") != paragraph()
+
+
+def test_a_members_settings_and_a_label_map_are_stated_and_unused_ones_are_not():
+    text = paragraph("ingest.label_map={calm: neutral}", models=["fusion"])
+    assert "For svm: loss squared; copies noise, channel and speed." in text
+    assert "label map calm as neutral" in text
+    assert paragraph("gmm.components=8", models=["svm"]) == paragraph(models=["svm"])
