@@ -5,14 +5,26 @@ models: [svm, gmm, lstm, crnn, cnn, cnn_lstm, gcn, gcn_bilstm, rnn, wrn, ensembl
 seed: 0
 repeats: 1  # train with this many seeds, counting up from `seed`, and report their mean
 
-# path: a table or a folder. pattern: for a folder, such as "{speaker}/{emotion}_{text}".
-# Add an entry for each corpus of your own.
+# Add an entry for each corpus of your own. Only its path is required.
 corpus:
-  emodb: {path: data/raw/emodb, pattern: null}  # downloaded when the folder is absent
-  ravdess: {path: data/raw/ravdess, pattern: null}  # likewise
-  tbls1: {path: data/raw/tbls1, pattern: null}
-  bkemo: {path: data/raw/bkemo, pattern: null}
-  mine: {path: data/raw/mine, pattern: null}
+  emodb: {path: data/raw/emodb, pattern: null, audio: null, columns: {}}  # downloaded if absent
+  ravdess: {path: data/raw/ravdess, pattern: null, audio: null, columns: {}}  # likewise
+  tbls1: {path: data/raw/tbls1, pattern: null, audio: null, columns: {}}
+  bkemo: {path: data/raw/bkemo, pattern: null, audio: null, columns: {}}
+  mine:
+    path: data/raw/mine  # a table or a folder
+    pattern: null  # fields in the files' names, such as "{speaker}/{emotion}_{text}"
+    audio: null  # the folder of a table's recordings, if not the table's own
+    columns:  # a header, or several as in "{session}_{actor}"; "": none; null: a usual header
+      path: null
+      emotion: null
+      speaker: null
+      text: null
+      gender: null
+      start: null
+      end: null
+      fold: null
+      channel: null
 
 demo:  # the synthetic corpus
   speakers: 8
@@ -24,6 +36,7 @@ ingest:
   drop_labels: []
   skip_bad_files: false  # true: leave unreadable files out, and list them with the results
   channel: null  # where channels hold different voices: 1 or left, 2 or right, and so on, or mix
+  na_speaker: null  # what the speaker NA is: name, missing; null: stop and ask
 
 split:
   protocol: speaker  # speaker, loso, given, random, test1 to test4, cross_corpus

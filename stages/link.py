@@ -5,7 +5,7 @@ import dataclasses
 from intona.api import check_names
 from intona.config.schema import Config
 from intona.corpus.locate import DEMO
-from intona.errors import IntonaError, unknown
+from intona.errors import IntonaError, log, unknown
 from intona.pipeline.sources import watch
 from intona.pipeline.stage import SOURCES, run, stage_item
 from intona.storage import write_json
@@ -18,6 +18,9 @@ def main(config: Config) -> None:
         raise unknown("name in corpora", corpus, [DEMO, *config.corpus])
     if "/" in corpus or corpus.startswith("."):
         raise IntonaError(f"corpora: '{corpus}' names files, so leave out '/' and a leading '.'.")
+    mine = config.corpus.get("mine")
+    if mine and "mine" not in config.corpora and (mine.says_how or mine.path != "data/raw/mine"):
+        log.warning("corpus.mine is not read, since `corpora` does not list mine.")
     watch(corpus, config)
     # Only this corpus's own settings, so that another's do not rerun its ingest.
     settings = config.demo if corpus == DEMO else config.corpus[corpus]

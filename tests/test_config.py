@@ -32,6 +32,19 @@ def test_a_params_file_as_windows_saves_it_overrides_only_its_keys(tmp_path):
     )
 
 
+def test_a_repeated_key_is_refused(tmp_path):
+    (tmp_path / "twice.yaml").write_text("ingest:\n  drop_labels: [a]\nseed: 1\ningest: {}\n")
+    with pytest.raises(IntonaError, match="key 'ingest' twice, in lines 1 and 4"):
+        load_config(params=tmp_path / "twice.yaml")
+    with pytest.raises(IntonaError, match="key 'joy' twice"):
+        load_config(["ingest.label_map={joy: a, joy: b}"])
+
+
+def test_columns_are_taken_as_they_are_typed():
+    config = load_config(["corpus.emodb.columns.speaker={a}_{b}", "corpus.emodb.columns.start="])
+    assert config.corpus["emodb"].columns == {"speaker": "{a}_{b}", "start": ""}
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [

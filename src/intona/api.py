@@ -7,7 +7,7 @@ from intona.config.load import load_config
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.combine import combine
-from intona.corpus.ingest import ingest
+from intona.corpus.ingest import ingest, ingest_together
 from intona.corpus.manifest import Manifest
 from intona.errors import log, unknown
 from intona.evaluation.crossval import Experiment, cross_validate
@@ -38,8 +38,8 @@ def pooled(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
 
 
 def read_corpus(corpus: str | Path, config: Config) -> Manifest:
-    others = [ingest(name, config) for name in config.split.train_on]
-    return pooled(ingest(corpus, config), others, config)
+    main, *others = ingest_together([corpus, *config.split.train_on], config)
+    return pooled(main, others, config)
 
 
 def prepare(

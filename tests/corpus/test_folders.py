@@ -1,10 +1,14 @@
+from contextlib import nullcontext
 from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intona.corpus.folders import read_folder
+from intona.audio import AudioError
+from intona.corpus import media
+from intona.corpus.fields import Reading
+from intona.corpus.folders import audio_files, read_folder
 from intona.corpus.patterns import compile_pattern
 from intona.errors import IntonaError
 
@@ -81,6 +85,49 @@ def test_published_names(tmp_path, path, fields):
     assert (listing.recognised, u.emotion, u.speaker, u.text, u.gender) == fields
 
 
+def test_a_users_table_beats_a_known_naming_and_what_it_omits_is_named(tmp_path):
+    touch(tmp_path, "wav/03a01Fa.wav", "wav/08a01Wa.wav", "wav/09a01Na.wav")
+    (tmp_path / "mine.csv").write_text("file,label\n08a01Wa,loud\n03a01Fa,soft\n")
+    (tmp_path / "mine.jsonl").write_text('{"wav": "08a01Wa", "emo": "loud"}')
+    listing = read_folder(tmp_path)
+    assert [(u.emotion, u.speaker) for u in listing.utterances] == [("soft", "03"), ("loud", "08")]
+    assert listing.left_out == ("wav/09a01Na.wav has no usable row in mine.csv.",)
+    assert listing.recognised is None
+
+
+@pytest.mark.parametrize("tables", [["db.emotion.csv"], ["train.csv", "test.csv"]])
+def test_tables_that_only_repeat_a_known_naming_leave_the_corpus_whole(tmp_path, tables):
+    touch(tmp_path, "03a01Fa.wav", "08a01Wa.wav")
+    for name in tables:
+        (tmp_path / name).write_text("file,emotion\n08a01Wa.wav,anger\n")
+    listing = read_folder(tmp_path)
+    assert (listing.recognised, len(listing.utterances)) == ("emodb", 2)
+
+
+def test_an_unknown_speaker_is_missing_in_folders_and_patterns(tmp_path):
+    touch(tmp_path, "01/keen/1.wav", "Unknown/weary/1.wav")
+    for reading in (Reading(), Reading(pattern="{speaker}/{emotion}/")):
+        assert [u.speaker for u in read_folder(tmp_path, reading).utterances] == ["01", ""]
+
+
+def test_a_video_is_a_recording_unless_its_audio_lies_beside_it(tmp_path):
+    listing = read_folder(touch(tmp_path, "sad/1.mov", "sad/1.wav", "sad/1.mp3", "joy/1.mov"))
+    assert [u.path for u in listing.utterances] == ["joy/1.mov", "sad/1.mp3", "sad/1.wav"]
+    assert [line.split(":")[0] for line in listing.left_out] == ["sad/1.mov"]
+
+
+def test_where_the_suffix_does_not_tell_the_decoder_does(tmp_path, monkeypatch, caplog):
+    def opened(path):
+        if path.stem != "voice":
+            raise AudioError(path, "is not audio.")
+        return nullcontext()
+
+    monkeypatch.setattr(media, "open_recording", opened)
+    touch(tmp_path, "voice", "voice.dat", "voice.TextGrid", "a.raw", "b.xyz", ".c.wav", "README")
+    assert list(map(str, audio_files(tmp_path))) == ["a.raw", "voice", "voice.dat"]
+    assert [line.split(": ")[-1] for line in caplog.messages] == [".c.wav.", "b.xyz."]
+
+
 def test_published_files_sorted_by_emotion_take_their_folder_s_label(tmp_path):
     listing = read_folder(touch(tmp_path, "positive/03a01Fa.wav", "negative/08a01Wa.wav"))
     found = [(u.emotion, u.speaker) for u in listing.utterances]
@@ -99,6 +146,8 @@ def test_published_files_sorted_by_emotion_take_their_folder_s_label(tmp_path):
         ("{speaker}/{speaker}_{emotion}", "a/b_sad.wav", None),
         ("{emotion}_{speaker}", "sad_s1_02.wav", None),
         ("{speaker}/{emotion}", "sad.wav", None),
+        ("{split}/{emotion}", "dev/sad.wav", ("dev", "sad")),
+        ("{set}/{fold}_{emotion}", "a/1_sad.wav", ("1", "sad")),
     ],
 )
 def test_patterns(pattern, path, fields):
@@ -109,7 +158,7 @@ def test_patterns(pattern, path, fields):
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [
-        ("{speaker}_*", "lacks {emotion}"),
+        ("{take}_*", "has no field"),
         ("{speakr}_{emotion}", "misspelt {speaker}"),
         ("{speaker}{emotion}", "where {emotion} begins"),
         ("{emotion}_{text", "unmatched brace"),
@@ -142,4 +191,4 @@ def test_any_pattern_compiles_or_is_explained(tokens):
     except IntonaError as error:
         assert "Write it like" in str(error)
     else:
-        assert fields is None or fields["emotion"] in "ab/cd_ef"
+        assert fields is None or all(value in "ab/cd_ef" for value in fields.values())

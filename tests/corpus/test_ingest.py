@@ -1,15 +1,19 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
 
 import numpy as np
 import pytest
 import soundfile
 
+from intona.api import read_corpus
 from intona.audio import load_audio
 from intona.config.load import load_config
 from intona.corpus import demo
-from intona.corpus.combine import combine
+from intona.corpus.folders import read_folder
 from intona.corpus.ingest import ingest
+from intona.corpus.known import KNOWN
+from intona.corpus.labels import relabelled
 from intona.corpus.locate import root_of, source_of
 from intona.corpus.manifest import Manifest, Utterance
 from intona.digests import digest
@@ -58,6 +62,84 @@ def test_labels_are_mapped_and_dropped(record):
     manifest = ingest(root, load_config(settings))
     assert [u.emotion for u in manifest.utterances] == ["happiness", "happiness", "sad"]
     assert manifest.skipped == ("'other' (1 utterances) is dropped by ingest.drop_labels.",)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        (
+            "ingest.label_map={sad: low, hapy: high}",
+            "no label is 'hapy'.\n.*labels are: happy, sad",
+        ),
+        ("ingest.drop_labels=[other]", "drop_labels: no label is 'other'"),
+        ("ingest.na_speaker=name", "no speaker is NA"),
+        ("ingest.channel=1", "every recording has one channel"),
+        ("ingest.channel=0", "ingest.channel cannot be '0'"),
+        ("corpus.mine.pattern={emotion}/*", "corpus.mine has no effect"),
+    ],
+)
+def test_a_setting_without_effect_is_an_error(record, setting, message):
+    with pytest.raises(IntonaError, match=message):
+        ingest(record("sad/1.wav", "happy/1.wav"), load_config([setting]))
+
+
+def test_a_label_setting_needs_only_one_corpus_of_the_run(record):
+    root = record("a/sad/1.wav", "a/happy/1.wav", "b/sad/1.wav", "b/joy/1.wav")
+    settings = {f"corpus.{name}.path": str(root / name) for name in "ab"}
+    settings["ingest.label_map"] = {"joy": "happy"}
+    for scored, other in ("ab", "ba"):
+        config = load_config(settings | {"split.train_on": [other]})
+        assert len(read_corpus(scored, config).utterances) == 4
+    assert ingest("a", load_config(settings | {"corpora": ["a", "b"]})).labels == ("happy", "sad")
+    with pytest.raises(IntonaError, match="no label is 'joy'"):
+        ingest("a", load_config(settings | {"corpora": ["b"]}))
+
+
+def test_the_speaker_na_is_a_question(record):
+    root = record("NA/sad/1.wav", "JK/happy/1.wav")
+    with pytest.raises(IntonaError, match=r"ingest\.na_speaker=name"):
+        ingest(root, load_config())
+    for answer, speaker in (("name", "NA"), ("missing", "")):
+        manifest = ingest(root, load_config({"ingest.na_speaker": answer}))
+        assert [u.speaker for u in manifest.utterances] == ["JK", speaker]
+
+
+def test_the_channel_setting_is_for_rows_without_one():
+    rows = [Utterance("", "a.wav", "sad", channel="1"), Utterance("", "b.wav", "sad")]
+    kept, _ = relabelled("calls", rows, load_config(["ingest.channel=right"]).ingest)
+    assert [u.channel for u in kept] == ["1", "2"]
+
+
+def test_ratings_and_json_are_not_emotions(record):
+    table = record("1.wav", "2.wav") / "t.csv"
+
+    def labels(first, *settings):
+        table.write_text(f"path;emotion\n1.wav;{first}\n2.wav;2.0\n")
+        return ingest(table, load_config(settings)).labels
+
+    assert labels("1") == ("1", "2.0")
+    assert labels("[laughs]") == ("2.0", "[laughs]")
+    assert labels("1.5", "ingest.label_map={1.5: low, 2.0: high}") == ("high", "low")
+    for rating in ("1.5", "-0,25"):
+        with pytest.raises(IntonaError, match=r"are ratings.*--target.*ingest\.label_map"):
+            labels(rating)
+    for structure in ('[{"start": 0.1, "labels": ["anger"]}]', "['sad', 'fear']", "[0.2, 0.8]"):
+        with pytest.raises(IntonaError, match="lists or JSON"):
+            labels(structure)
+
+
+def test_crema_d_s_clone_gives_each_clip_once(record):
+    stems = ["1001_DFA_ANG_XX", "1040_ITH_SAD_XX", "1076_MTI_SAD_XX"]
+    root = record("AudioWAV/1001_DFA_ANG_XX.wav", "AudioWAV/1040_ITH_SAD_X.wav")
+    soundfile.write(root / "AudioWAV/1076_MTI_SAD_XX.wav", np.zeros(8000), 16_000)
+    for folder, suffix in (("AudioMP3", "mp3"), ("VideoFlash", "flv")):
+        (root / folder).mkdir()
+        for stem in stems:
+            (root / folder / f"{stem}.{suffix}").touch()
+    manifest = ingest(root, load_config())
+    assert (manifest.name, [u.speaker for u in manifest.utterances]) == ("cremad", ["1001", "1040"])
+    assert [line.split("/")[0] for line in manifest.skipped[:2]] == ["AudioMP3", "VideoFlash"]
+    assert manifest.skipped[2:] == ("AudioWAV/1076_MTI_SAD_XX.wav is silent as published.",)
 
 
 def test_an_entry_s_path_starts_at_the_dvc_root(record, tmp_path, monkeypatch):
@@ -110,32 +192,9 @@ def test_emodb_has_its_published_shape(shared):
 
 
 def test_ravdess_names_agree_with_its_table(shared):
-    from intona.corpus.folders import read_folder
-    from intona.corpus.table import read_table
-
-    def facts(listing):
-        return sorted((u.path, u.emotion, u.speaker, u.gender, u.text) for u in listing.utterances)
-
     root = shared / "corpora/ravdess"
-    assert facts(read_folder(root)) == facts(read_table(root / "emobox-folds.csv"))
-
-
-def corpus(name, emotions, tmp_path):
-    rows = tuple(Utterance(name, f"{emotion}.wav", emotion) for emotion in emotions)
-    return Manifest(name, rows, {name: tmp_path / name}, synthetic=name == "made")
-
-
-@pytest.mark.parametrize(("shared_only", "kept"), [(False, "abcbc"), (True, "bcbc")])
-def test_combining_keeps_the_emotions_in_common(tmp_path, shared_only, kept):
-    both = combine(corpus("main", "abc", tmp_path), [corpus("made", "bcd", tmp_path)], shared_only)
-    assert "".join(u.emotion for u in both.utterances) == kept
-    assert (both.name, both.synthetic, len(both.skipped)) == ("main", True, 1 + shared_only)
-    assert both.file(both.utterances[-1]) == tmp_path / "made/c.wav"
-
-
-def test_combining_needs_other_corpora_with_two_shared_emotions(tmp_path):
-    main = corpus("main", "ab", tmp_path)
-    with pytest.raises(IntonaError, match=r"ingest\.label_map"):
-        combine(main, [corpus("other", "bc", tmp_path)], False)
-    with pytest.raises(IntonaError, match="used twice"):
-        combine(main, [main], False)
+    by_table = read_folder(root)
+    assert by_table.recognised == "ravdess"
+    for u in by_table.utterances:
+        named = KNOWN["ravdess"].naming(PurePosixPath(u.path))
+        assert named == {field: getattr(u, field) for field in named}

@@ -4,8 +4,10 @@ import io
 import unicodedata
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
+import soundfile
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -46,6 +48,15 @@ VARIANTS = {
     "short genders": CLEAN.replace("female", "F").replace("male", "m"),
     "clock times": CLEAN.replace("0.5", "0:00.5").replace("1.25", "00:00:01.250"),
     "repeated header": CLEAN.replace("b/", f"{HEADER}\nb/"),
+    "split for fold": CLEAN.replace("fold", "Split_Set"),
+    "fold before split": CLEAN.replace("fold", "fold,split").replace(",1\n", ",1,train\n"),
+    "split before set": CLEAN.replace("fold", "split,set").replace(",1\n", ",1,A\n"),
+    "milliseconds": CLEAN.replace("start,end", "start_ms,End (ms)").replace("0.5,1.25", "500,1250"),
+    "seconds before ms": CLEAN.replace("fold", "fold,end_ms").replace(",1\n", ",1,7\n"),
+    "units in cells": CLEAN.replace("0.5,1.25", "500 ms,1.25s"),
+    "audformat": CLEAN.replace("0.5,1.25", "0 days 00:00:00.500000,0 days 00:00:01.250000").replace(
+        ",,,", ",,NaT,"
+    ),
     "own name wins": CLEAN.replace("fold", "fold,label").replace(",1\n", ",1,7\n"),
 }
 
@@ -90,17 +101,84 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
         ("path,emotion,start\na.wav,sad,1,5", "row 2 has more cells"),
         ('path,emotion,text\na.wav,sad,"Hi\nb.wav,sad,Ho\n', "row 2: a quotation mark"),
         ('path,emotion,text\na.wav,sad,"Hi\nb.wav,sad,"Ho\n', "row 2: a quotation mark"),
+        ('path,text,emotion\na.wav,"Hi,sad\nb.wav,Ho",joy\n', "row 2: a quotation mark"),
+        ('path,text,emotion\na,"Hi,sad\nb,Ha,sad\nc,Ho",joy\n', "row 2: a quotation mark"),
+        ('path,emotion,end_ms\na.wav,sad,"1,100"', "'1,100' may be thousands"),
+        ("path,emotion,channel\na,sad,L\nb,sad,R\nc,sad,lfet", "channel cannot be 'lfet'"),
+        ("Title\nfile;Mood;Who\na;sad;1", "lacks: emotion. Found: 'file', 'Mood', 'Who'"),
         ("path,emotion,start\n\na.wav,sad,nan", "row 3: start 'nan' is not a time"),
         ("path,emotion,start\na.wav,sad,-1", "not a time"),
         ("path;emotion;start;end\na.wav;sad;1.234;1300,5", "'1.234' may be thousands"),
         ("path,emotion\n" + "," * 70_000, "row 2 is over the limit"),
         ("path,emotion\n" + "\n" * 2**20, "limit of 1048576 lines"),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_doubtful_table_is_refused(tmp_path, content, message):
     with pytest.raises(IntonaError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("last", ['That was all."', "Plain.", '"Again'])
+def test_quotation_marks_in_tab_separated_text_swallow_no_row(tmp_path, last):
+    said = ['"Go on, then', "Plain.", last]
+    rows = "".join(f"{i}.wav\t{text}\te{i}\n" for i, text in enumerate(said))
+    found = read(tmp_path, f"path\ttext\temotion\n{rows}", "t.tsv").utterances
+    assert [(u.text, u.emotion) for u in found] == list(zip(said, ["e0", "e1", "e2"], strict=True))
+
+
+def test_json_lines_read_like_the_clean_table(tmp_path):
+    lines = (
+        '\ufeff{"audio": {"path": "a/1.wav"}, "emo": "anger", "speaker": "03", "text": "NA", '
+        '"sex": "m", "start": 0.5, "end": 1.25, "fold": 1}\r\n\r\n'
+        '{"fold": 2.0, "emo": "gi\\u1eadn", "speaker": "NA", "text": "你好", "sex": "f", '
+        '"start": null, "end": NaN, "audio": {"path": "b/1.wav"}, "votes": [1, 2]}'
+    )
+    assert read(tmp_path, lines, "t.jsonl").utterances == EXPECTED
+    for bad in ('{"wav": ', "[1]", "[" * 50_000, '{"wav": "\\ud800"}'):
+        with pytest.raises(IntonaError, match="row 4 is not a JSON object"):
+            read(tmp_path, f"{lines}\n{bad}", "t.jsonl")
+
+
+def test_samples_count_at_the_tables_rate_or_else_the_files(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(100), 8000)
+    listing = read(tmp_path, "path,emotion,end_sample,sr\na.wav,a,4000\na,a,4000,16000\nb,a,1")
+    assert [u.end_s for u in listing.utterances] == [0.5, 0.25]
+    assert listing.problems[0].startswith("b is missing")
+
+
+@pytest.mark.parametrize("word", ["Unknown", "?", "N/A", "n.a.", "-", "None", "NaN", "<unknown>"])
+def test_a_placeholder_is_no_value(tmp_path, word):
+    (u,) = read(tmp_path, "path,emotion,speaker,gender,fold\na,b" + f",{word}" * 3).utterances
+    assert (u.speaker, u.gender, u.fold) == ("", "", "")
+
+
+def test_names_that_look_like_placeholders_stay(tmp_path):
+    names = ["Nan", "Na", "0", "unknown_2"]
+    rows = "".join(f"a,b,{name},None\n" for name in names)
+    found = read(tmp_path, f"path,emotion,speaker,text\n{rows}").utterances
+    assert [(u.speaker, u.text) for u in found] == [(name, "None") for name in names]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "channels"),
+    [
+        ("channel", ["1", "2.0", "Left", "B", "mix", ""], ["1", "2", "1", "2", "mix", ""]),
+        ("channel", ["0", "1"], ["1", "2"]),
+        ("channel", ["VTV1", "HTV7", "A"], ["", "", ""]),
+        ("channel,sample_rate", ["2,48000", "2,48000"], ["", ""]),  # EmoBox counts channels.
+    ],
+)
+def test_a_channel_column(tmp_path, header, cells, channels):
+    rows = "".join(f"{i}.wav,sad,{cell}\n" for i, cell in enumerate(cells))
+    found = read(tmp_path, f"path,emotion,{header}\n{rows}").utterances
+    assert [u.channel for u in found] == channels
+
+
+def test_a_channel_column_beside_mono_files_is_something_else(record):
+    root = record("1.wav", "2.wav")
+    found = read(root, "path,emotion,channel\n1.wav,a,A\n2.wav,a,B").utterances
+    assert [u.channel for u in found] == ["", ""]
 
 
 def test_incomplete_rows_are_listed(tmp_path):
@@ -159,7 +237,8 @@ def test_what_is_written_is_read(
     writer.writerows([row[i] for i in order] for row in cells)
     found = read(tmp_path_factory.getbasetemp(), above + stream.getvalue()).utterances
     assert [(u.emotion, u.speaker, u.text, u.end_s) for u in found] == [
-        (emotion, speaker, f"{text} end", ms / 1000) for emotion, speaker, text, ms in rows
+        (emotion, speaker if speaker.strip(".") else "", f"{text} end", ms / 1000)
+        for emotion, speaker, text, ms in rows
     ]
 
 

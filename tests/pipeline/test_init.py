@@ -43,6 +43,21 @@ def test_init_takes_a_corpus_and_settings_and_leaves_other_files_alone(tmp_path)
     assert git(tmp_path, "status", "--porcelain") == "?? notes.txt\n"
 
 
+def test_init_keeps_how_the_corpus_is_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wav").mkdir()
+    (tmp_path / "t.csv").write_text("Clip,emotion,start\n1,sad,3\n")
+    options = ["--audio", "wav", "--column", "path=a{Clip}", "--column", "start="]
+    with pytest.raises(SystemExit, match="need --corpus"):
+        main(["init", "new", *options])
+    with pytest.raises(SystemExit, match="lacks: 'Who'"):
+        main(["init", "new", "--corpus", "t.csv", *options, "--column", "speaker=Who"])
+    main(["init", "new", "--corpus", "t.csv", *options])
+    mine = load_config(params=tmp_path / "new/params.yaml").corpus["mine"]
+    assert mine.audio == str(tmp_path / "wav")
+    assert [mine.columns[field] for field in ("path", "start", "end")] == ["a{Clip}", "", None]
+
+
 @pytest.mark.parametrize("name", ["params.yaml", ".gitignore", ".git", "results", "data/features"])
 def test_init_overwrites_nothing(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 import pytest
 
 from intona.config.load import load_config
+from intona.corpus.locate import root_of
 from intona.errors import IntonaError
 from intona.pipeline.sources import watch
 
@@ -38,6 +39,17 @@ def watched(project, source, read=()):
 def test_a_table_beside_its_audio_is_watched_as_a_folder(project, tmp_path):
     table = table_of(tmp_path / "c/t.csv", touched(tmp_path / "c/a/1.wav", tmp_path / "c/b/2.wav"))
     assert watched(project, table) == (tmp_path / "c", set())
+
+
+def test_a_table_is_watched_as_its_settings_read_it(project, tmp_path):
+    table, _ = touched(tmp_path / "lists/t.csv", tmp_path / "sound/a/1.wav")
+    table.write_text("Clip,emotion\n1,joy\n")
+    entry = {"path": str(table), "audio": "../sound", "columns": {"path": "Clip"}}
+    config = load_config({"corpus.mine": entry})
+    watch("mine", config)
+    assert (project / "data/sources/mine/folder").readlink() == root_of("mine", config)
+    assert root_of("mine", config) == tmp_path / "sound"
+    assert [link.readlink() for link in project.glob("data/sources/mine/files/*.link")] == [table]
 
 
 def test_a_folder_that_holds_the_project_is_never_watched_whole(project, tmp_path):

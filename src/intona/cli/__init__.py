@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from intona.cli import reading
 from intona.errors import reported
 from intona.memory import spare_the_collector
 
@@ -20,6 +21,7 @@ COMMANDS = {
     "study": "run one paper's experiments",
     "init": "make a git and DVC project for your own corpus",
 }
+_READ_A_CORPUS = ("evaluate", "features", "inspect", "train", "study", "init")
 CORPUS_HELP = "a table, a folder, or a name such as demo, emodb or ravdess"
 
 
@@ -34,6 +36,8 @@ def _run(argv: Sequence[str]) -> int:
             continue
         module = importlib.import_module(f"intona.cli.{name}")
         module.add_arguments(command)
+        if name in _READ_A_CORPUS:
+            reading.add_options(command)
         command.add_argument(
             "-S", "--set-param", dest="overrides", action="append", default=[], metavar="KEY=VALUE",
             help="override a key of params.yaml, such as model.loss=ce_center",
@@ -44,7 +48,10 @@ def _run(argv: Sequence[str]) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     from intona.config.load import load_config
 
-    status: int = module.run(args, load_config(args.overrides, args.params))
+    config = load_config(args.overrides, args.params)
+    if args.command in _READ_A_CORPUS:
+        config = reading.applied(args, config)
+    status: int = module.run(args, config)
     return status
 
 

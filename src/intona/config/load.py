@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,18 @@ from intona.errors import IntonaError
 
 Overrides = Sequence[str] | Mapping[str, Any]
 
+_VERBATIM = re.compile(r"corpus\.[^.]+\.(path|pattern|audio|columns\.[^.]+)")
+
 
 def template_folder() -> Path:
     """The folder of the default params.yaml: inside an installed wheel, or the checkout's root."""
     package = Path(__file__).resolve().parents[1]
     packaged = package / "template"
     return packaged if packaged.is_dir() else package.parents[1]
+
+
+class _RepeatedKeyError(Exception):
+    pass
 
 
 class _Loader(yaml.SafeLoader):
@@ -31,6 +37,18 @@ class _Loader(yaml.SafeLoader):
 
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        """Refuses a repeated key, of which PyYAML would keep the last."""
+        mapping = super().construct_mapping(node, deep)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            line = key.start_mark.line + 1
+            if key.value in lines:
+                where = f"in lines {lines[key.value]} and {line}"
+                raise _RepeatedKeyError(f"the key '{key.value}' twice, {where}")
+            lines[key.value] = line
+        return mapping
+
 
 _Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""])
 
@@ -38,6 +56,8 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null|)$"
 def _parse(text: str | bytes, source: object) -> Any:
     try:
         return yaml.load(text, _Loader)
+    except _RepeatedKeyError as error:
+        raise IntonaError(f"{source} has {error}. Put its settings under one of them.") from None
     except yaml.YAMLError as error:
         raise IntonaError(f"{source} is not valid YAML in UTF-8: {error}") from None
 
@@ -61,8 +81,18 @@ def _assignment(text: str) -> tuple[str, Any]:
         raise IntonaError(f"-S {text}: write it as key=value, such as -S model.loss=ce_center.")
     key = key.strip().lstrip("+")  # DVC marks a new key with a plus.
     # A path or a pattern such as {speaker}_{emotion} is text, though YAML would read a mapping.
-    verbatim = key.endswith((".path", ".pattern")) and not value.startswith(("'", '"', "null"))
+    verbatim = _VERBATIM.fullmatch(key) and not value.startswith(("'", '"', "null"))
     return key, value if verbatim else _parse(value, f"-S {text}")
+
+
+def entries_set(overrides: Sequence[str]) -> set[str]:
+    """The names under `corpus` that these `key=value` texts touch."""
+    names: set[str] = set()
+    for key, value in map(_assignment, overrides):
+        section, *below = key.split(".")
+        if section == "corpus":
+            names.update(below[:1] or value)
+    return names
 
 
 def _keys_at(location: Sequence[int | str]) -> list[str]:

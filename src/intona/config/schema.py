@@ -15,6 +15,13 @@ Device = Literal["auto", "cpu", "cuda"]
 class CorpusConfig:
     path: str
     pattern: str | None = None
+    audio: str | None = None
+    columns: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def says_how(self) -> bool:
+        """Whether the entry holds more than where the corpus is."""
+        return bool(self.pattern or self.audio) or any(c is not None for c in self.columns.values())
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,8 @@ class IngestConfig:
     label_map: dict[str, str]
     drop_labels: tuple[str, ...]
     skip_bad_files: bool
-    channel: str | None
+    channel: str | None = None
+    na_speaker: Literal["name", "missing"] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,33 @@
-"""A folder of recordings, labelled by a pattern, a published naming or its subfolders."""
+"""A folder of recordings, labelled by a pattern, a table, a published naming or its subfolders."""
 
-import os
+import dataclasses
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from intona.audio import SUFFIXES
-from intona.corpus.fields import GENDERS, MAX_UTTERANCES, Fields, Listing, label, utterance
+from intona.corpus.columns import Columns
+from intona.corpus.fields import (
+    GENDERS,
+    PLAIN_READING,
+    Fields,
+    Listing,
+    Reading,
+    is_placeholder,
+    label,
+    some,
+    utterance,
+)
 from intona.corpus.known import KNOWN, Naming
-from intona.corpus.patterns import compile_pattern
-from intona.corpus.sheets import TABLE_SUFFIXES, read_rows
+from intona.corpus.media import HEADERLESS, LOSSLESS, VIDEO, audio_files, is_hidden
+from intona.corpus.patterns import NamePattern, lacks_emotion
+from intona.corpus.sheets import JSON_SUFFIXES, TABLE_SUFFIXES, read_rows
 from intona.corpus.table import read_table
 from intona.errors import IntonaError, log
 
-# Audio that Intona cannot decode is reported, not passed over like a side file.
-_AUDIO = SUFFIXES | {".3gp", ".amr", ".ape", ".caf", ".sph", ".w64", ".wma", ".wv"}
+__all__ = ["audio_files", "read_folder"]
+
 # These only tell a level of emotions from a level of speakers. Labels can be any text.
 _EMOTION_WORDS = frozenset(
     re.split(
@@ -34,43 +46,22 @@ _NOT_SPEAKERS = {"train", "training", "test", "testing", "dev", "val", "valid", 
 _NOT_SPEAKERS |= {word for word in GENDERS if len(word) > 1}
 
 
-def _is_side_file(name: str) -> bool:
-    """What macOS, editors and version control leave beside a user's files."""
-    return name.startswith((".", "~$")) or name == "__MACOSX"
-
-
-def _walk(folder: Path, inside: PurePosixPath, above: frozenset[Path]) -> Iterator[PurePosixPath]:
-    if (real := folder.resolve()) in above:  # A link back to a parent.
-        return
-    with os.scandir(folder) as entries:
-        names = sorted((e.name, e.is_dir()) for e in entries if not _is_side_file(e.name))
-    for name, is_folder in names:
-        if is_folder:
-            yield from _walk(folder / name, inside / name, above | {real})
-        elif (path := inside / name).suffix.lower() in _AUDIO:
-            yield path
-
-
-def audio_files(root: Path) -> list[PurePosixPath]:
-    files = []
-    for path in _walk(root, PurePosixPath(), frozenset()):
-        files.append(path)
-        if len(files) > MAX_UTTERANCES:
-            raise IntonaError(f"{root} is over the limit of {MAX_UTTERANCES} files. Use a subset.")
-    return files
-
-
-def _tables_in(root: Path) -> list[Path]:
-    tables = []
+def _tables_in(root: Path, columns: Columns, known: str | None) -> tuple[list[Path], list[str]]:
+    """The user's tables at the top of the folder, and why others that look like one are not."""
+    published = KNOWN[known].tables if known and not columns.chosen else ()
+    tables, refusals = [], []
     for path in sorted(root.iterdir()):
-        if path.suffix.lower() in TABLE_SUFFIXES and not _is_side_file(path.name):
+        if path.suffix.lower() not in TABLE_SUFFIXES or is_hidden(path.name):
+            continue
+        if path.suffix.lower() != ".json" and not any(map(path.match, published)):
             try:
-                next(read_rows(path))
+                next(read_rows(path, columns))
                 tables.append(path)
             except IntonaError as error:
                 if path.suffix.lower() != ".txt":  # Those are mostly read-me files and transcripts.
-                    log.warning(f"Not used as the corpus's table: {error}")
-    return tables
+                    refusals.append(f"Not used as the corpus's table: {error}")
+    # JSON Lines beside another table are mostly made from it, for some other tool.
+    return [t for t in tables if t.suffix.lower() not in JSON_SUFFIXES] or tables, refusals
 
 
 def _recognised(files: Sequence[PurePosixPath]) -> str | None:
@@ -79,6 +70,10 @@ def _recognised(files: Sequence[PurePosixPath]) -> str | None:
         if known.naming and 2 * sum(bool(known.naming(path)) for path in sample) > len(sample):
             return name
     return None
+
+
+def _is_numbered(name: str) -> bool:
+    return bool(re.search(r"\d", name)) or name == "na" or is_placeholder("speaker", name)
 
 
 class _Layout:
@@ -101,7 +96,7 @@ class _Layout:
         """None unless it is clear which level holds the emotions, and which the speakers."""
         emotions = self.worded or list(self.names)
         if len(emotions) > 1:  # Speakers are numbered, and emotions are not.
-            emotions = [i for i in emotions if not all(re.search(r"\d", n) for n in self.names[i])]
+            emotions = [i for i in emotions if not all(map(_is_numbered, self.names[i]))]
         if len(emotions) != 1 or len(self.names) > 2:
             return None
         levels = {"emotion" if i in emotions else "speaker": i for i in self.names}
@@ -112,6 +107,36 @@ class _Layout:
             if len(path.parts) == self._depth and label(path.parts[emotions[0]])
             else None
         )
+
+
+def _each_once(
+    files: Sequence[PurePosixPath], known: str | None
+) -> tuple[list[PurePosixPath], list[str]]:
+    """Each clip in its best format, and a line for the other formats in each folder.
+
+    A published naming tells which files are one clip. Without one, only a video or headerless
+    samples are taken for a copy of the audio file of their name beside them.
+    """
+    naming = KNOWN[known].naming if known else None
+
+    def clip_and_loss(file: PurePosixPath) -> tuple[Hashable, int]:
+        suffix = file.suffix.lower()
+        last_resort = suffix in VIDEO or suffix in HEADERLESS
+        if known and naming and (fields := naming(file)):
+            clip = (KNOWN[known].clip(file.stem), fields["speaker"])
+            return clip, (suffix not in LOSSLESS) + last_resort
+        return (file.parent, file.stem), last_resort
+
+    rated = [clip_and_loss(file) for file in files]
+    least = dict(sorted(rated, key=lambda pair: -pair[1]))
+    kept, copies = [], defaultdict(list)
+    for file, (clip, loss) in zip(files, rated, strict=True):
+        if loss == least[clip]:
+            kept.append(file)
+        else:
+            copies[file.parent].append(str(file))
+    cause = "the same clips are read from files of a better format."
+    return kept, [f"{some(names, 3)}: {cause}" for names in copies.values()]
 
 
 def _listing(
@@ -136,52 +161,125 @@ def _completed(by_folder: Naming, by_name: Naming) -> Naming:
     return read
 
 
-def read_folder(
-    root: Path, pattern: str | None = None, entry: str = "mine", labels: Collection[str] = ()
+def _by_pattern(
+    root: Path, files: Sequence[PurePosixPath], reading: Reading, pattern: NamePattern
 ) -> Listing:
-    """The recordings below `root`, sorted by path.
-
-    `entry` is the name under `corpus` that messages suggest, and `labels` are further words
-    that are known to be emotions.
-    """
-    by_pattern = compile_pattern(pattern) if pattern else None
-    if not (files := audio_files(root)):
+    if not any(map(pattern, files)):
         raise IntonaError(
-            f"{root} holds no audio files ({', '.join(sorted(SUFFIXES))}). Give the folder of the "
-            "recordings, or a table that lists them. Unpack an archive first."
+            f"No file in {root} fits --pattern (corpus.{reading.entry}.pattern), "
+            f"'{reading.pattern}'. The first is {files[0]}. The pattern must cover the whole "
+            "name; * stands for any text."
         )
-    if by_pattern:
-        if not any(map(by_pattern, files)):
-            raise IntonaError(
-                f"No file in {root} fits corpus.{entry}.pattern, '{pattern}'. The first is "
-                f"{files[0]}. The pattern must cover the whole name; * stands for any text."
-            )
-        return _listing(files, by_pattern, f"the pattern '{pattern}'")
+    sources = Columns(reading).sources(root, [])
+    if sources.of.keys() & {"start", "end", "channel"}:
+        raise IntonaError(
+            f"{root}: a start, an end or a channel needs a table. For one channel of every "
+            "recording, set ingest.channel."
+        )
 
-    layout = _Layout(files, _EMOTION_WORDS | set(labels))
+    def read(path: PurePosixPath) -> Fields | None:
+        parts = pattern(path)
+        return parts and sources.fields([], parts)
+
+    return _listing(files, read, f"the pattern '{reading.pattern}'")
+
+
+def _named_too(listing: Listing, known: str, chosen: Collection[str]) -> Listing:
+    """A table of a known corpus's files, with the fields that only their names give."""
+    naming = KNOWN[known].naming
+    rows = sorted(listing.utterances, key=lambda u: PurePosixPath(u.path).parts)
+    absent = {"speaker", "text", "gender"} - set(chosen)
+    absent = {field for field in absent if not any(getattr(u, field) for u in rows)}
+    agrees = bool(rows)
+    for i, u in enumerate(rows):
+        fields = (naming and naming(PurePosixPath(u.path))) or {}
+        agrees = agrees and fields.get("emotion") == u.emotion
+        named: dict[str, Any] = {field: fields.get(field, "") for field in absent}
+        rows[i] = dataclasses.replace(u, **named)
+    return Listing(tuple(rows), listing.problems, known if agrees else None)
+
+
+def _by_table(
+    root: Path, files: Sequence[PurePosixPath], reading: Reading, known: str | None
+) -> Listing | None:
+    """None if the folder has no table of the user's own, and the settings ask for none."""
+    columns = Columns(reading)
+    tables, refusals = _tables_in(root, columns, known)
+    needed = reading.columns or reading.audio or reading.pattern
+    if needed and not tables:
+        if reading.pattern and not (reading.columns or reading.audio or refusals):
+            raise lacks_emotion(reading.pattern)
+        raise IntonaError(
+            "\n".join([*refusals, ""]) + f"--column, --audio and a --pattern without {{emotion}} "
+            f"(corpus.{reading.entry}) need a table, and {root} has none at its top that fits "
+            "them. Give the table's path, or leave them out."
+        )
+    for refusal in refusals:
+        log.warning(refusal)
+
+    def read(table: Path) -> Listing:
+        log.info(f"Reading the table {table}.")
+        listing = read_table(table, reading, search=True)
+        return _named_too(listing, known, columns.chosen) if known else listing
+
+    if len(tables) > 1:
+        if known and not needed and all(read(table).recognised for table in tables):
+            log.info(f"The tables agree with the naming of {known}, so every file is read by it.")
+            return None
+        names = ", ".join(table.name for table in tables)
+        raise IntonaError(f"{root} holds several tables ({names}). Give the path of one.")
+    if not tables:
+        return None
+    listing, start = read(tables[0]), reading.audio or root
+    unlisted = {root / file: file for file in files}
+    for u in listing.utterances:
+        unlisted.pop(start / u.path, None)
+    lines = (f"{file} has no usable row in {tables[0].name}." for file in unlisted.values())
+    return dataclasses.replace(listing, left_out=tuple(lines))
+
+
+def _by_names(
+    root: Path, files: Sequence[PurePosixPath], entry: str, known: str | None, words: set[str]
+) -> Listing:
+    layout = _Layout(files, _EMOTION_WORDS | words)
     by_folder = layout.naming()
-    if (known := _recognised(files)) and (by_name := KNOWN[known].naming):
+    if known and (by_name := KNOWN[known].naming):
         if by_folder and layout.worded:  # Someone sorted the files, and may have relabelled them.
             return _listing(files, _completed(by_folder, by_name), "the other files' folders")
         return _listing(files, by_name, f"the naming of {known}", known)
-    if len(tables := _tables_in(root)) > 1:
-        names = ", ".join(table.name for table in tables)
-        raise IntonaError(f"{root} holds several tables ({names}). Give the path of one.")
-    if tables:
-        log.info(f"Reading the table {tables[0]}.")
-        return read_table(tables[0])
     if by_folder is None:
         raise IntonaError(
             f"Cannot tell the emotions and speakers in {root} from names such as {files[0]}. "
-            f"Give a table, or use the corpus name '{entry}' with -S corpus.{entry}.path={root} "
-            f"and a pattern, such as -S 'corpus.{entry}.pattern={{speaker}}/{{emotion}}/*' or "
-            "{speaker}_{emotion}_{text}."
+            f"Give a table, or a --pattern (corpus.{entry}.pattern) such as "
+            "'{speaker}/{emotion}/*' or '{speaker}_{emotion}_{text}'."
         )
     listing = _listing(files, by_folder, "the other files' folders")
     if not layout.worded:
         found = sorted({u.emotion for u in listing.utterances})
         log.warning(
             f"Taking these folder names for emotions: {', '.join(found[:12])}. "
-            f"If they are not, set corpus.{entry}.path and corpus.{entry}.pattern."
+            f"If they are not, give a --pattern (corpus.{entry}.pattern)."
         )
     return listing
+
+
+def read_folder(
+    root: Path, reading: Reading = PLAIN_READING, labels: Collection[str] = ()
+) -> Listing:
+    """The recordings below `root`. `labels` are further words that are known to be emotions."""
+    columns = Columns(reading)
+    if not (files := audio_files(root)) and not reading.audio:
+        raise IntonaError(
+            f"{root} holds no audio files. Give the folder of the recordings, or a table that "
+            "lists them. Unpack an archive first."
+        )
+    known = _recognised(files)
+    if columns.pattern and not reading.audio and columns.lacking([]) == ["path"]:
+        files, copies = _each_once(files, None)
+        listing = _by_pattern(root, files, reading, columns.pattern)
+    elif by_table := _by_table(root, files, reading, known):
+        return by_table
+    else:
+        files, copies = _each_once(files, known)
+        listing = _by_names(root, files, reading.entry, known, set(labels))
+    return dataclasses.replace(listing, left_out=tuple(copies))

@@ -1,121 +1,168 @@
 """A corpus in, a validated manifest out."""
 
-import dataclasses
-from collections import Counter
+import posixpath
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from intona.config.schema import Config, IngestConfig
+from intona.config.schema import Config
 from intona.corpus.demo import TABLE
-from intona.corpus.fields import Listing, label
+from intona.corpus.fields import Listing, some
 from intona.corpus.folders import read_folder
-from intona.corpus.known import KNOWN, shape_notes
-from intona.corpus.locate import DEMO, absolute, configured_path, root_of, source_of
+from intona.corpus.known import KNOWN, SILENT_AS_PUBLISHED, shape_notes
+from intona.corpus.labels import idle_settings, named_labels, relabelled
+from intona.corpus.locate import DEMO, entry_of, path_given, reading_of, root_of, source_of
 from intona.corpus.manifest import SYNTHETIC_MARK, Manifest, Utterance
 from intona.corpus.measures import measured
 from intona.corpus.table import read_table
 from intona.errors import IntonaError, log
 
 
-def _label_map(settings: IngestConfig) -> dict[str, str]:
-    mapping: dict[str, str] = {}
-    for old, new in settings.label_map.items():
-        if not label(new) or mapping.setdefault(label(old), label(new)) != label(new):
-            raise IntonaError(
-                f"ingest.label_map must give '{old}' exactly one new name. To leave an emotion "
-                "out, list it in ingest.drop_labels."
-            )
-    return mapping
+@dataclass(frozen=True)
+class _Corpus:
+    """A corpus that is listed, and not yet decoded."""
+
+    name: str
+    source: Path  # The table or folder.
+    root: Path
+    listing: Listing
 
 
-def _relabelled(
-    name: str, listed: Sequence[Utterance], settings: IngestConfig
-) -> tuple[list[Utterance], list[str]]:
-    """The utterances that are kept, under their final labels, and a line per dropped label."""
-    mapping, drop = _label_map(settings), set(map(label, settings.drop_labels))
-    counts = Counter(u.emotion for u in listed)
-    final = {old: mapping.get(old, old) for old in counts}
-    dropped = {old for old, new in final.items() if old in drop or new in drop}
-    if unused := sorted((drop - set(final.values()) | set(mapping)) - set(counts)):
-        log.info(
-            f"{name} has no label {', '.join(unused)} to map or drop. "
-            f"Its labels are: {', '.join(sorted(counts))}."
-        )
-    kept = [
-        dataclasses.replace(u, corpus=name, emotion=final[u.emotion])
-        for u in listed
-        if u.emotion not in dropped
-    ]
-    lines = [
-        f"'{old}' ({counts[old]} utterances) is dropped by ingest.drop_labels."
-        for old in sorted(dropped)
-    ]
-    return kept, lines
-
-
-def _refusal(source: Path, problems: Sequence[str], usable: int) -> IntonaError:
-    total = len(problems) + usable
-    lines = [f"{source}: {len(problems)} of {total} utterances cannot be used:"]
-    if usable:
-        fix = "Mend them, or leave them out with -S ingest.skip_bad_files=true."
-    else:
-        fix = "None is usable. A table's relative paths start at the table's own folder."
-        if total > 50:  # Then they share one cause.
-            problems = [*problems[:10], f"... and {total - 10} more."]
-    return IntonaError("\n".join([*lines, *(f"  {line}" for line in problems), fix]))
-
-
-def _find(corpus: str | Path, config: Config) -> tuple[Path, str | None, bool]:
-    """The table or folder, its entry in `config.corpus`, and whether it was given by name."""
-    text = str(corpus)
-    is_name = text == DEMO or text in config.corpus
-    if text and absolute(text).exists() and (isinstance(corpus, Path) or not is_name):
-        source = absolute(text)
-        same = [
-            n for n in config.corpus if configured_path(n, config).resolve() == source.resolve()
-        ]
-        same.sort(key=lambda name: not config.corpus[name].pattern)
-        return source, next(iter(same), None), False
-    return source_of(text, config) or root_of(text, config), text, True
-
-
-def _list(source: Path, entry: str | None, config: Config) -> Listing:
-    pattern = config.corpus[entry].pattern if entry in config.corpus else None
-    if source.is_dir():
-        mapping = _label_map(config.ingest)
-        words = {*mapping, *mapping.values(), *map(label, config.ingest.drop_labels)}
-        return read_folder(source, pattern, entry or "mine", words)
-    if pattern:
-        log.warning(f"corpus.{entry}.pattern is not used: {source} is a table, not a folder.")
-    return read_table(source)
-
-
-def ingest(corpus: str | Path, config: Config) -> Manifest:
-    """Read `demo`, a name in `config.corpus`, a table or a folder, and check all of its audio."""
-    source, entry, by_name = _find(corpus, config)
-    root = source if source.is_dir() else source.parent
+def _listed(corpus: str | Path, config: Config) -> _Corpus:
+    entry, given = entry_of(corpus, config), path_given(corpus, config)
+    source = given or source_of(str(corpus), config) or root_of(str(corpus), config)
+    reading = reading_of(entry, config)
+    root = reading.audio or (source if source.is_dir() else source.parent)
     if entry == DEMO:
         source = root / TABLE
-    listing = _list(source, entry, config)
-    if entry and (by_name or entry in KNOWN):
+    if source.is_dir():
+        listing = read_folder(source, reading, named_labels(config.ingest))
+    else:
+        listing = read_table(source, reading)
+    if entry and (not given or entry in KNOWN):
         name = entry
     else:
         name = listing.recognised or (source.name if source.is_dir() else source.stem)
+    return _Corpus(name, source, root, listing)
 
-    listed, dropped = _relabelled(name, listing.utterances, config.ingest)
+
+def _first(lines: Sequence[str]) -> Sequence[str]:
+    return lines if len(lines) <= 20 else [*lines[:10], f"... and {len(lines) - 10} more."]
+
+
+def _refusal(
+    corpus: _Corpus, problems: Sequence[str], failed: Sequence[Utterance], usable: int
+) -> IntonaError:
+    total = len(problems) + usable
+    lines = [f"{corpus.source}: {len(problems)} of {total} utterances cannot be used:"]
+    if usable:
+        fixes = ["Mend them, or leave them out with -S ingest.skip_bad_files=true."]
+    else:
+        fixes = ["None is usable."]
+        problems = _first(problems)  # They share one cause.
+    present = [u for u in failed if posixpath.exists(corpus.root / u.path)]
+    if len(present) < len(failed) and not usable:
+        fixes.append(
+            f"Relative paths start at {corpus.root}. Give the recordings' folder with --audio DIR."
+        )
+    if any(u.start_s or u.end_s for u in present):
+        fixes.append(
+            "If the times are in another unit, name it, as in --column start_ms=HEADER. If they "
+            "are not times within the files, switch them off with --column start= --column end=."
+        )
+    if any(u.channel for u in present) and any(u.channel for u in corpus.listing.utterances):
+        fixes.append("If the column channel means something else, add --column channel=.")
+    return IntonaError("\n".join([*lines, *(f"  {line}" for line in problems), *fixes]))
+
+
+def _manifest(corpus: _Corpus, config: Config) -> Manifest:
+    name, source, root, listing = corpus.name, corpus.source, corpus.root, corpus.listing
+    listed, dropped = relabelled(name, listing.utterances, config.ingest)
     results = measured(source, root, listed, config.run)
     utterances = tuple(row for row in results if isinstance(row, Utterance))
-    problems = [*listing.problems, *(row for row in results if isinstance(row, str))]
+    problems, left_out, failed = list(listing.problems), list(listing.left_out), []
+    for utterance, result in zip(listed, results, strict=True):
+        if isinstance(result, str) and PurePosixPath(utterance.path).stem in SILENT_AS_PUBLISHED:
+            left_out.append(f"{utterance.path} is silent as published.")
+        elif isinstance(result, str):
+            problems.append(result)
+            failed.append(utterance)
     if problems and not (config.ingest.skip_bad_files and utterances):
-        raise _refusal(source, problems, len(utterances))
+        raise _refusal(corpus, problems, failed, len(utterances))
     if not utterances:
         fix = "Shorten ingest.drop_labels." if dropped else "Add a row for each below the header."
         raise IntonaError(f"{source} gives no utterances. {fix}")
     if problems:
         log.warning("\n  ".join([f"{name}: skipped {len(problems)} utterances:", *problems]))
+    if left_out:
+        log.warning("\n  ".join([f"{name}: left out:", *_first(left_out)]))
 
     notes = shape_notes(listing.recognised or name, listing.utterances, utterances)
     for note in notes:
         log.warning(note)
-    synthetic = (root / SYNTHETIC_MARK).exists()
-    return Manifest(name, utterances, {name: root}, synthetic, (*dropped, *problems), tuple(notes))
+    folder = source if source.is_dir() else source.parent
+    synthetic = any((place / SYNTHETIC_MARK).exists() for place in (root, folder))
+    skipped = (*dropped, *left_out, *problems)
+    return Manifest(name, utterances, {name: root}, synthetic, skipped, tuple(notes))
+
+
+def _peers(corpora: Sequence[str | Path], config: Config) -> list[str]:
+    """The other corpora that the same settings are written for."""
+    active = config.corpora if entry_of(corpora[0], config) in config.corpora else ()
+    read = {entry_of(corpus, config) or str(corpus) for corpus in corpora}
+    return [
+        name
+        for name in dict.fromkeys([*config.split.train_on, *active])
+        if (entry_of(name, config) or name) not in read
+    ]
+
+
+def _no_effect(causes: set[str], corpora: Sequence[_Corpus]) -> IntonaError:
+    lines = [f"Settings without effect on {', '.join(c.name for c in corpora)}:", *sorted(causes)]
+    labels = sorted({u.emotion for corpus in corpora for u in corpus.listing.utterances})
+    known = f" The labels are: {some(labels, 40)}." if any("label" in c for c in causes) else ""
+    return IntonaError("\n  ".join(lines) + f"\nCorrect them, or leave them out.{known}")
+
+
+def _refuse_stray_entries(corpus: str | Path, config: Config) -> None:
+    """An entry that says how to read a corpus but not where it is was meant for the given one."""
+    if entry_of(corpus, config) or not path_given(corpus, config):
+        return
+    for name, entry in config.corpus.items():
+        if entry.says_how and entry.path == f"data/raw/{name}" and not source_of(name, config):
+            raise IntonaError(
+                f"corpus.{name} has no effect on {corpus}, since its path is {entry.path}. Set "
+                f"corpus.{name}.path to it, or use --column, --audio and --pattern."
+            )
+
+
+def ingest_together(corpora: Sequence[str | Path], config: Config) -> list[Manifest]:
+    """`ingest` for the corpora of one run, the scored one first.
+
+    An `ingest` setting must have an effect on one of them, or else on one of their peers.
+    """
+    _refuse_stray_entries(corpora[0], config)
+    own = [_listed(corpus, config) for corpus in corpora]
+    seen, peers = list(own), _peers(corpora, config)
+    # A peer is listed only if it is needed, since that may download it.
+    while (rows := [u for c in seen for u in c.listing.utterances]) and (
+        idle := idle_settings(rows, config.ingest)
+    ):
+        if not peers:
+            raise _no_effect(idle, seen)
+        seen.append(_listed(peers.pop(0), config))
+    manifests = [_manifest(corpus, config) for corpus in own]
+    if config.ingest.channel and not any(map(_has_channels, manifests)):
+        seen += [_listed(peer, config) for peer in peers]
+        if not any(_has_channels(_manifest(peer, config)) for peer in seen[len(own) :]):
+            raise _no_effect({"ingest.channel: every recording has one channel."}, seen)
+    return manifests
+
+
+def _has_channels(manifest: Manifest) -> bool:
+    return any(utterance.channels > 1 for utterance in manifest.utterances)
+
+
+def ingest(corpus: str | Path, config: Config) -> Manifest:
+    """Read `demo`, a name in `config.corpus`, a table or a folder, and check all of its audio."""
+    return ingest_together([corpus], config)[0]

@@ -23,6 +23,8 @@ class KnownCorpus:
     shape: dict[str, int]  # As published. The keys are those of `shape_notes`.
     naming: Naming | None = None
     download: Download | None = None
+    tables: tuple[str, ...] = ()  # Globs of the publisher's own tables, which are not the user's.
+    clip: Callable[[str], str] = str  # From a file's stem, what its copies in other formats share.
 
 
 def _codes(pairs: str) -> dict[str, str]:
@@ -87,6 +89,7 @@ KNOWN = {
             "md5:9d21362dbc5676ef3ab4745d83ced0db",
             39_981_818,
         ),
+        tables=("db.*.csv",),
     ),
     "ravdess": KnownCorpus(
         {"utterances": 1440, "speakers": 24, "sentences": 2, "emotions": 8},
@@ -96,9 +99,13 @@ KNOWN = {
             "md5:bc696df654c87fed845eb13823edef8a",
             208_468_073,
         ),
+        clip=lambda stem: stem[3:],  # The first number tells video from audio.
     ),
     "cremad": KnownCorpus(
-        {"utterances": 7442, "speakers": 91, "sentences": 12, "emotions": 6}, _cremad
+        {"utterances": 7442, "speakers": 91, "sentences": 12, "emotions": 6},
+        _cremad,
+        tables=("finished*.csv", "SentenceFilenames.csv", "VideoDemographics.csv"),
+        clip=lambda stem: stem.rstrip("X"),  # One name ends in X for XX.
     ),
     "savee": KnownCorpus({"utterances": 480, "speakers": 4, "emotions": 7}, _savee),
     "tess": KnownCorpus(
@@ -109,6 +116,7 @@ KNOWN = {
         {"utterances": 5584, "speakers": 16, "sentences": 22, "emotions": 4, "rate_hz": 16_000}
     ),
 }
+SILENT_AS_PUBLISHED = {"1076_MTI_SAD_XX"}  # Of CREMA-D.
 
 
 def shape_notes(

@@ -1,12 +1,14 @@
 """Where a corpus is on this machine. The demo and the downloads live in the cache."""
 
+import dataclasses
 import os
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from intona.config.schema import Config
+from intona.config.schema import Config, CorpusConfig
+from intona.corpus.fields import Reading, field_of
 from intona.corpus.known import KNOWN, Download
 from intona.digests import code_digest, digest
 from intona.errors import IntonaError, log
@@ -14,6 +16,7 @@ from intona.storage import cache_root, read_json, write_json
 
 DEMO = "demo"
 
+_UNNAMED = "(given)"  # The entry that holds the options for a path which has none of its own.
 _CHECKSUMS = ".checksums.json"
 
 
@@ -22,10 +25,13 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.normpath(Path(os.path.expanduser(path)).absolute()))  # noqa: PTH111
 
 
+def _from_project(path: str) -> Path:
+    """A setting's path. A DVC experiment runs in a copy that lacks the ignored files."""
+    return absolute(Path(os.environ.get("DVC_ROOT", "."), os.path.expanduser(path)))  # noqa: PTH111
+
+
 def configured_path(name: str, config: Config) -> Path:
-    """`corpus.<name>.path`. A DVC experiment runs in a copy that lacks the ignored files."""
-    path = os.path.expanduser(config.corpus[name].path)  # noqa: PTH111
-    return absolute(Path(os.environ.get("DVC_ROOT", "."), path))
+    return _from_project(config.corpus[name].path)
 
 
 def source_of(name: str, config: Config) -> Path | None:
@@ -34,6 +40,53 @@ def source_of(name: str, config: Config) -> Path | None:
         return None
     path = configured_path(name, config)
     return path if path.exists() else None
+
+
+def path_given(corpus: str | Path, config: Config) -> Path | None:
+    """The table or folder, if the corpus is given as a path and not as a name."""
+    text = str(corpus)
+    is_name = isinstance(corpus, str) and (text == DEMO or text in config.corpus)
+    return absolute(text) if text and not is_name and absolute(text).exists() else None
+
+
+def entry_of(corpus: str | Path, config: Config) -> str | None:
+    """The corpus's name, or for a path the entry that leads to it, if any."""
+    if not (path := path_given(corpus, config)):
+        return str(corpus)
+    same = [n for n in config.corpus if configured_path(n, config).resolve() == path.resolve()]
+    return min(same, key=lambda name: not config.corpus[name].says_how, default=None)
+
+
+def reading_of(name: str | None, config: Config) -> Reading:
+    if name is None or name == DEMO or name not in config.corpus:
+        return Reading()
+    entry, shown = config.corpus[name], "NAME" if name == _UNNAMED else name
+    audio = _from_project(entry.audio) if entry.audio else None
+    if audio and not audio.is_dir():
+        raise IntonaError(
+            f"--audio (corpus.{shown}.audio): {audio} is not a folder. Give the one that holds "
+            "the recordings."
+        )
+    columns = {key: text for key, text in entry.columns.items() if text is not None}
+    return Reading(columns, audio, entry.pattern, shown)
+
+
+def with_reading(
+    corpus: str, config: Config, columns: Mapping[str, str], audio: str | None, pattern: str | None
+) -> Config:
+    """The settings in which this corpus, and no other, is read with these options."""
+    name = entry_of(corpus, config) or _UNNAMED
+    if name == DEMO:
+        raise IntonaError("--column, --audio and --pattern have no effect on demo. Leave them out.")
+    if name not in (_UNNAMED, *config.corpus):
+        return config  # Reading it says that there is no such corpus.
+    entry = config.corpus.get(name) or CorpusConfig(str(absolute(corpus)))
+    replaced = set(map(field_of, columns)) - {None}
+    kept = {key: text for key, text in entry.columns.items() if field_of(key) not in replaced}
+    entry = CorpusConfig(
+        entry.path, pattern or entry.pattern, audio or entry.audio, {**kept, **columns}
+    )
+    return dataclasses.replace(config, corpus=config.corpus | {name: entry})
 
 
 def _intact(folder: Path) -> bool:
@@ -102,10 +155,10 @@ def root_of(name: str, config: Config) -> Path:
     if name not in config.corpus:
         raise IntonaError(
             f"'{name}' is not a table, a folder or a corpus name. Check the path, or choose from: "
-            f"{', '.join([DEMO, *config.corpus])}."
+            f"{', '.join([DEMO, *(n for n in config.corpus if n != _UNNAMED)])}."
         )
     if source := source_of(name, config):
-        return source if source.is_dir() else source.parent
+        return reading_of(name, config).audio or (source if source.is_dir() else source.parent)
     place = configured_path(name, config)
     if name in KNOWN and (download := KNOWN[name].download):
         return _downloaded(name, download, place)

@@ -3,11 +3,12 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from intona.audio import SUFFIXES
-from intona.corpus.fields import Fields, field_of, label
-from intona.corpus.known import Naming
+from intona.corpus.fields import Fields, field_of, label, rank_of
+from intona.corpus.media import MEDIA
 from intona.errors import IntonaError
 
 _FIELDS = ("emotion", "speaker", "text", "gender", "fold")
@@ -22,32 +23,61 @@ def _mistake(pattern: str, cause: str) -> IntonaError:
     )
 
 
-def _placeholder(pattern: str, token: str) -> tuple[str | None, str | None]:
-    """The field and its width. A name of the user's own, such as {take}, is matched and unused."""
+def lacks_emotion(pattern: str) -> IntonaError:
+    return _mistake(pattern, "lacks {emotion}, and no table gives the emotions")
+
+
+def part_name(name: str) -> str:
+    """The key of a part of a name: its field, or else the user's own word."""
+    field = field_of(name)
+    return field if field and field in _FIELDS else name.strip().lower()
+
+
+def _placeholder(pattern: str, token: str, wanted: set[str]) -> tuple[str | None, str | None]:
+    """The part and its width. One of the user's own, such as {take}, is kept only if `wanted`."""
     if token.startswith("*"):
         return None, None
     if not (parts := _PLACEHOLDER.fullmatch(token)):
         raise _mistake(pattern, f"has the malformed field {token}")
     name, width = parts.groups()
-    if (field := field_of(name)) in _FIELDS:
-        return field, width
-    if meant := difflib.get_close_matches(name.lower(), _FIELDS, 1, 0.75):
+    if (part := part_name(name)) in _FIELDS:
+        rivals = [other for other, _ in _PLACEHOLDER.findall(pattern) if field_of(other) == part]
+        yields = rank_of(name) > max(1, min(map(rank_of, rivals)))  # As {set} does to {fold}.
+        return None if yields else part, width
+    if part in wanted:
+        return part, width
+    if meant := difflib.get_close_matches(part, _FIELDS, 1, 0.75):
         raise _mistake(pattern, f"has {token}, which may be a misspelt {{{meant[0]}}}")
     return None, width
 
 
-def _regex(pattern: str, stem: str) -> re.Pattern[str]:
+@dataclass(frozen=True)
+class NamePattern:
+    parts: tuple[str, ...]  # Of the regex's groups.
+    regex: re.Pattern[str]
+    depth: int
+
+    def __call__(self, path: PurePosixPath) -> Fields | None:
+        """The parts of the file's name and of the folders nearest to it. None if it differs."""
+        tail = "/".join((*path.parts[:-1], path.stem)[-self.depth :])
+        if not (match := self.regex.fullmatch(unicodedata.normalize("NFC", tail))):
+            return None
+        found = dict(zip(self.parts, match.groups(), strict=True))
+        return None if "emotion" in found and not label(found["emotion"]) else found
+
+
+def _compiled(pattern: str, stem: str, wanted: set[str]) -> NamePattern:
     tokens = _WILDCARD.split(stem)  # Literal text and wildcards in turn.
     if any("{" in literal or "}" in literal for literal in tokens[::2]):
         raise _mistake(pattern, "has an unmatched brace")
     pieces = [re.escape(tokens[0])]
-    seen: set[str] = set()
+    seen: list[str] = []
     open_before = False  # Whether the wildcards that touch this one include one of any width.
     for before, token, after in zip(tokens[:-1:2], tokens[1::2], tokens[2::2], strict=True):
-        field, width = _placeholder(pattern, token)
+        field, width = _placeholder(pattern, token, wanted)
         open_before = open_before and not before
-        if field in seen:
-            pieces.append(f"(?P={field}){re.escape(after)}")
+        if field and field in seen:
+            pieces.append(f"(?P=part{seen.index(field)}){re.escape(after)}")
             continue
         if open_before and not width:
             raise _mistake(pattern, f"does not say where {token} begins")
@@ -62,27 +92,20 @@ def _regex(pattern: str, stem: str) -> re.Pattern[str]:
             borders = "" if field == "text" else before[-1:] + after[:1]
             body = f"[^/{re.escape(''.join(c for c in borders if not c.isalnum()))}]+?"
         if field:
-            seen.add(field)
-            body = f"(?P<{field}>{body})"
+            body = f"(?P<part{len(seen)}>{body})"
+            seen.append(field)
         pieces.append(body + re.escape(after))
-    if "emotion" not in seen:
-        raise _mistake(pattern, "lacks {emotion}")
-    return re.compile("".join(pieces), re.IGNORECASE)
+    if not seen:
+        raise _mistake(pattern, "has no field")
+    return NamePattern(tuple(seen), re.compile("".join(pieces), re.IGNORECASE), stem.count("/") + 1)
 
 
-def compile_pattern(pattern: str) -> Naming:
-    """A reader of paths. The pattern covers the file's name and the folders nearest to it."""
+def compile_pattern(pattern: str, wanted: Collection[str] = ()) -> NamePattern:
+    """A reader of paths. It gives the fields, and the user's own parts that are `wanted`."""
     stem = unicodedata.normalize("NFC", pattern.strip()).replace("\\", "/")
     stem = stem.removeprefix("./").removeprefix("**/").lstrip("/")
-    if (suffix := PurePosixPath(stem).suffix).lower() in SUFFIXES | {".*"}:
+    if (suffix := PurePosixPath(stem).suffix).lower() in MEDIA | {".*"}:
         stem = stem.removesuffix(suffix)
     if stem.endswith("/"):
         stem += "*"
-    regex, depth = _regex(pattern, stem), stem.count("/") + 1
-
-    def read(path: PurePosixPath) -> Fields | None:
-        tail = "/".join((*path.parts[:-1], path.stem)[-depth:])
-        match = regex.fullmatch(unicodedata.normalize("NFC", tail))
-        return match.groupdict() if match and label(match["emotion"]) else None
-
-    return read
+    return _compiled(pattern, stem, set(map(part_name, wanted)))

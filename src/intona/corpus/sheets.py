@@ -1,8 +1,9 @@
-"""CSV and xlsx files as numbered rows of text, from the header down."""
+"""CSV, JSON Lines and xlsx files as numbered rows of text, from the header down."""
 
 import csv
 import io
 import itertools
+import json
 import re
 import warnings
 import zipfile
@@ -10,30 +11,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from intona.corpus.fields import field_of
+from intona.corpus.columns import Columns
+from intona.corpus.media import MEDIA
 from intona.errors import IntonaError
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", *JSON_SUFFIXES)
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_UNPACKED_XLSX_BYTES = 128 * 2**20
 
 _HEADER_WITHIN_ROWS = 50
 _LONGEST_LINE = 2**16
 _LAST_ROW = 2**20  # As in a workbook. Empty rows count.
+_MOST_KEYS = 1000
 
 Row = tuple[int, list[str]]  # The row's number as an editor shows it, and its cells.
-
-
-def _no_header(path: Path) -> IntonaError:
-    return IntonaError(
-        f"{path} has no header with the columns 'path' and 'emotion' in its first "
-        f"{_HEADER_WITHIN_ROWS} rows. Start it with a row such as path,emotion,speaker "
-        "(commas, semicolons or tabs)."
-    )
-
-
-def _is_header(cells: Sequence[str]) -> bool:
-    return {"path", "emotion"} <= set(map(field_of, cells))
 
 
 def _check_size(path: Path, size_bytes: int, limit_bytes: int, what: str) -> None:
@@ -64,37 +56,95 @@ def _lines(path: Path) -> Iterator[str]:
         yield line_text
 
 
-def _text_rows(path: Path) -> Iterator[Row]:
-    lines = _lines(path)
+def _text_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    lines, tried = list(_lines(path)), []
     # Line by line, so that a quotation mark in a title cannot swallow the header.
-    for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_ROWS), 1):
+    for index, line in enumerate(lines[:_HEADER_WITHIN_ROWS]):
         for separator in ",;\t":
-            if _is_header(next(csv.reader([line], delimiter=separator, skipinitialspace=True))):
-                yield from _records(path, itertools.chain([line], lines), separator, number)
-                return
-    raise _no_header(path)
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if not columns.lacking(cells):
+                return _records(path, lines, index, separator, len(cells))
+            tried.append(cells)
+    raise columns.no_header(path, tried)
 
 
-def _records(path: Path, lines: Iterator[str], separator: str, number: int) -> Iterator[Row]:
-    record: list[str] = []  # The lines of the current row.
+def _are_rows(lines: Sequence[str], separator: str, width: int) -> bool:
+    """Whether lines that quotation marks join into one row are plainly rows of their own."""
+    rows = [line.split(separator) for line in lines if line.strip()]
+    files = [
+        row
+        for row in rows
+        if len(row) >= width and any(Path(c.strip('" \r\n')).suffix.lower() in MEDIA for c in row)
+    ]
+    return len(files) > 1 or (len(rows) > 2 and all(len(row) == width for row in rows))
 
-    def noted() -> Iterator[str]:
-        for line in lines:
-            record.append(line)
-            yield line
 
-    try:
-        for cells in csv.reader(noted(), delimiter=separator, skipinitialspace=True):
+def _records(path: Path, lines: list[str], first: int, separator: str, width: int) -> Iterator[Row]:
+    def reader(start: int, stop: int, strict: bool = False) -> Any:
+        rest = map(lines.__getitem__, range(start, stop))
+        return csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    while first < len(lines):
+        records = reader(first, len(lines))
+        try:
+            cells = next(records)
+            stop = first + records.line_num
             # Lenient reading allows spaces around quotes, but a stray quote would eat later rows.
-            if len(record) > 1:
-                list(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
-            yield number, cells
-            number += len(record)
-            record.clear()
-    except csv.Error:
-        raise IntonaError(
-            f"{path}, row {number}: a quotation mark is never closed. Close or remove it."
-        ) from None
+            if separator == "\t":
+                stray = any("\t" in cell and re.search("[\r\n]", cell) for cell in cells)
+            else:
+                stray = stop > first + 1 and _are_rows(lines[first:stop], separator, width)
+            if stop > first + 1:
+                next(reader(first, stop, strict=True))
+        except csv.Error:
+            stray = True
+        if stray and separator != "\t":
+            raise IntonaError(
+                f"{path}, row {first + 1}: a quotation mark is not closed in its row. Close or "
+                "remove it."
+            )
+        if stray:  # Tab-separated text is mostly written without quoting, so the mark is text.
+            cells, stop = lines[first].rstrip("\r\n").split("\t"), first + 1
+            cells = [re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in cells]
+        yield first + 1, cells
+        first = stop
+
+
+def _json_cells(record: dict[str, Any], above: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and value:
+            yield from _json_cells(value, f"{above}{key}.")
+        elif value is None or isinstance(value, str):
+            yield above + key, value or ""
+        else:
+            yield above + key, json.dumps(value, ensure_ascii=False)
+
+
+def _json_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    """The header is every key that a line has. Numbers stay as they are written."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+    records = {}
+    for number, line in enumerate(_lines(path), 1):
+        if not line.strip():
+            continue
+        try:
+            if not isinstance(record := decoder.decode(line), dict):
+                raise ValueError("it is another kind of value")
+            records[number] = dict(_json_cells(record))
+            "".join(itertools.chain(*records[number].items())).encode()  # Refuses half a character.
+        except (ValueError, RecursionError) as error:
+            raise IntonaError(
+                f"{path}, row {number} is not a JSON object ({getattr(error, 'msg', error)}). "
+                'JSON Lines has one to a line, such as {"path": "1.wav", "emotion": "anger"}.'
+            ) from None
+    header = list(dict.fromkeys(key for record in records.values() for key in record))
+    if len(header) > _MOST_KEYS:
+        raise IntonaError(f"{path} is over the limit of {_MOST_KEYS} keys. Remove unused ones.")
+    if columns.lacking(header):
+        raise columns.no_header(path, [header])
+    yield 0, header
+    for number, record in records.items():
+        yield number, [record.get(key, "") for key in header]
 
 
 def _shown(cell: Any) -> str:
@@ -114,12 +164,15 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
         yield number, [_shown(cell) for cell in cells]
 
 
-def _header_row(sheet: Any) -> int | None:
-    top = itertools.islice(_sheet_rows(sheet), _HEADER_WITHIN_ROWS)
-    return next((number for number, cells in top if _is_header(cells)), None)
+def _top(sheet: Any) -> list[Row]:
+    return list(itertools.islice(_sheet_rows(sheet), _HEADER_WITHIN_ROWS))
 
 
-def _xlsx_rows(path: Path) -> Iterator[Row]:
+def _header_row(sheet: Any, columns: Columns) -> int | None:
+    return next((number for number, cells in _top(sheet) if not columns.lacking(cells)), None)
+
+
+def _xlsx_rows(path: Path, columns: Columns) -> Iterator[Row]:
     import openpyxl
 
     try:
@@ -130,9 +183,9 @@ def _xlsx_rows(path: Path) -> Iterator[Row]:
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            tables = [(sheet, row) for sheet in visible if (row := _header_row(sheet))]
+            tables = [(sheet, row) for sheet in visible if (row := _header_row(sheet, columns))]
             if not tables:
-                raise _no_header(path)
+                raise columns.no_header(path, [row for s in visible for _, row in _top(s)])
             if len(tables) > 1:
                 raise IntonaError(
                     f"{path} lists utterances on several sheets "
@@ -150,7 +203,7 @@ def _xlsx_rows(path: Path) -> Iterator[Row]:
         ) from None
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
     """The header, then every row below it."""
     if path.suffix.lower() not in TABLE_SUFFIXES or not path.is_file():
         raise IntonaError(
@@ -158,4 +211,6 @@ def read_rows(path: Path) -> Iterator[Row]:
             f"save the table as one of: {', '.join(TABLE_SUFFIXES)}."
         )
     _check_size(path, path.stat().st_size, MAX_TABLE_BYTES, "is")
-    return _xlsx_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return _json_rows(path, columns)
+    return (_xlsx_rows if path.suffix.lower() == ".xlsx" else _text_rows)(path, columns)

@@ -1,101 +1,35 @@
-"""A table of utterances: which column is which, and what its cells mean."""
+"""A table of utterances: what its rows mean."""
 
 import posixpath
-import re
-import unicodedata
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
+from intona.audio import AudioError
+from intona.corpus.channel_column import with_channels
+from intona.corpus.columns import Columns
 from intona.corpus.fields import (
+    FAILED_FORMULA,
     MAX_UTTERANCES,
-    NARROW,
-    OTHER_NAMES,
+    PLAIN_READING,
     Listing,
+    Reading,
     bare_name,
-    field_of,
     label,
+    some,
     trimmed,
     utterance,
 )
-from intona.corpus.sheets import read_rows
-from intona.errors import IntonaError, log
+from intona.corpus.manifest import Utterance
+from intona.corpus.media import Finder
+from intona.corpus.sheets import Row, read_rows
+from intona.corpus.times import Times
+from intona.errors import IntonaError
 
-_PLAIN = re.compile(r"\+?(\d{1,9}([.,]\d*)?|[.,]\d+)([eE][+-]?0*\d)?")
-_GROUPED = re.compile(r"\d{1,3}([.,\s'’])\d{3}((?!\1)[.,]\d+)")  # 1,234.5 or 1.234,5
-_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
-_FAILED_FORMULA = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-
-
-def _columns(path: Path, header: list[str]) -> dict[str, int]:
-    """Each field's column. A field's own name wins over its other names."""
-    columns = {}
-    for field in OTHER_NAMES:
-        found = [i for i, name in enumerate(header) if field_of(name) == field]
-        found = [i for i in found if bare_name(header[i]) == field] or found
-        if len(found) > 1:
-            raise IntonaError(
-                f"{path}: the columns {' and '.join(repr(header[i]) for i in found)} could each "
-                f"be the {field}. Name exactly one of them '{field}'."
-            )
-        if found:
-            columns[field] = found[0]
-    if unused := [name for i, name in enumerate(header) if name and i not in columns.values()]:
-        log.info(f"{path.name}: columns not used: {', '.join(unused)}.")
-    return columns
+_RATE_HEADERS = ("samplerate", "samplingrate", "sampleratehz", "sr")
 
 
-class _Times:
-    """Reads the start and end cells of one table, and sees that they agree on a decimal mark."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._marks: set[str] = set()
-        self._doubtful = ""
-
-    def seconds(self, text: str, place: str) -> float | None:
-        if not text:
-            return None
-        text = text.translate(NARROW)
-        self._marks.update(re.findall(r"[.,](?=\d*$)", text))
-        if _MAYBE_THOUSANDS.fullmatch(text):
-            self._doubtful = self._doubtful or f"{place} '{text}'"
-        if self._doubtful and len(self._marks) > 1:
-            raise IntonaError(
-                f"{self._path}, {self._doubtful} may be thousands or decimals, as the table has "
-                "both decimal points and commas. Use one of them, and no thousands separators."
-            )
-        if _PLAIN.fullmatch(text):
-            return float(text.replace(",", "."))
-        if grouped := _GROUPED.fullmatch(text):
-            return float(text.replace(grouped[1], "").replace(",", "."))
-        if clock := _CLOCK.fullmatch(text):
-            whole_s = 3600 * int(clock[1] or 0) + 60 * int(clock[2])
-            return round(whole_s + float(clock[3].replace(",", ".")), 9)
-        raise IntonaError(
-            f"{self._path}, {place} '{text}' is not a time. Write seconds from the start of the "
-            "file, such as 75.5 or 1:15.5, or leave the cell empty."
-        )
-
-
-def _audio_path(text: str, root: Path) -> str:
-    path = posixpath.normpath(text.replace("\\", "/"))
-    if path.startswith("/"):
-        path = path.removeprefix(f"{root.as_posix()}/")
-    if path.isascii():
-        return path
-    # macOS decomposes the accents in file names, and keyboards compose them.
-    spellings = (path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path))
-    return next((s for s in spellings if posixpath.exists(root / s)), path)
-
-
-def read_table(path: Path) -> Listing:
-    """The table's utterances, in its order, with paths that start at its folder."""
-    rows = read_rows(path)
-    header = [trimmed(cell) for cell in next(rows)[1]]
-    columns = _columns(path, header)
-    times = _Times(path)
-    root = path.parent
-    utterances, problems = [], []
+def _body(path: Path, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
+    count = 0
     for number, raw in rows:
         if not any(raw) or not any(cells := [trimmed(cell) for cell in raw]) or cells == header:
             continue
@@ -105,19 +39,64 @@ def read_table(path: Path) -> Listing:
                 f"{path}, row {number} has more cells than the header's {len(header)}. Put values "
                 'that hold the separator in quotation marks, such as "1,5".'
             )
-        fields = {field: cells[i] if i < len(cells) else "" for field, i in columns.items()}
-        if not fields["path"]:
-            problems.append(f"Row {number} has no path. Fill it in, or delete the row.")
-        elif not label(fields["emotion"]):
-            problems.append(f"{fields['path']} has no emotion in row {number}. Fill it in.")
-        elif failed := _FAILED_FORMULA.intersection(fields.values()):
-            problems.append(
-                f"{fields['path']} has {min(failed)} in row {number}. Mend the formula."
-            )
-        else:
-            start_s = times.seconds(fields.get("start", ""), f"row {number}: start")
-            end_s = times.seconds(fields.get("end", ""), f"row {number}: end")
-            utterances.append(utterance(_audio_path(fields["path"], root), fields, start_s, end_s))
-        if len(utterances) + len(problems) > MAX_UTTERANCES:
+        if (count := count + 1) > MAX_UTTERANCES:
             raise IntonaError(f"{path} is over the limit of {MAX_UTTERANCES} rows. Use a subset.")
-    return Listing(tuple(utterances), tuple(problems))
+        yield number, cells
+
+
+def read_table(path: Path, reading: Reading = PLAIN_READING, search: bool = False) -> Listing:
+    """The table's utterances, in its order. Paths start at `reading.audio`, or else its folder.
+
+    Files are looked for in subfolders too with `search`, as they are in `reading.audio`.
+    """
+    columns = Columns(reading)
+    rows = read_rows(path, columns)
+    header = [trimmed(cell) for cell in next(rows)[1]]
+    sources = columns.sources(path, header)
+    rate_at = next((i for i, name in enumerate(header) if bare_name(name) in _RATE_HEADERS), None)
+    body = list(_body(path, rows, header))
+    names = [sources.of["path"](cells, {}) for _, cells in body]
+    root = reading.audio or path.parent
+    finder = Finder(root, [name for name in names if name], search or bool(reading.audio))
+    times = Times(path)
+
+    def read(number: int, cells: list[str], name: str) -> Utterance | str:
+        if not name:
+            return f"Row {number} has no path. Fill it in, or delete the row."
+        file, *others = finder.matches(name)
+        if others:
+            return (
+                f"{name} in row {number} could be {some([file, *others])}. Give the folder of the "
+                "right ones with --audio, or more of the path, as in --column 'path={HEADER}.wav'."
+            )
+        parts = columns.pattern(PurePosixPath(root, file)) if columns.pattern else {}
+        if parts is None:
+            return f"{file} in row {number} does not fit the pattern '{reading.pattern}'."
+        fields = sources.fields(cells, parts)
+        if not label(fields["emotion"]):
+            return f"{name} has no emotion in row {number}. Fill it in."
+        needed = (value for field, value in fields.items() if field not in ("fold", "channel"))
+        if failed := FAILED_FORMULA.intersection(needed):
+            return f"{name} has {min(failed)} in row {number}. Mend the formula."
+        rate = cells[rate_at] if rate_at is not None and rate_at < len(cells) else ""
+        try:
+            start_s, end_s = (
+                times.seconds(text, f"row {number}: {edge}", sources.units[edge], root / file, rate)
+                if (text := fields.get(edge))
+                else None
+                for edge in ("start", "end")
+            )
+        except AudioError as error:
+            return f"{file} {error.reason}"
+        return utterance(file, fields, start_s, end_s)
+
+    results = [read(*row, name) for row, name in zip(body, names, strict=True)]
+    times.check()
+    listed = [result for result in results if isinstance(result, Utterance)]
+    if reading.audio and listed and all(posixpath.isabs(u.path) for u in listed):
+        raise IntonaError(
+            f"--audio (corpus.{reading.entry}.audio) has no effect: {path} has absolute paths, "
+            f"such as {listed[0].path}, and none leads into {root}. Correct it, or leave it out."
+        )
+    listed = with_channels(path, root, listed, "channel" in columns.chosen, rate_at is not None)
+    return Listing(tuple(listed), tuple(result for result in results if isinstance(result, str)))

@@ -11,7 +11,9 @@ from typing import Any
 from intona.api import check_names
 from intona.config.load import load_config, template_folder, with_overrides
 from intona.config.schema import Config
-from intona.corpus.locate import absolute
+from intona.corpus.folders import read_folder
+from intona.corpus.locate import absolute, reading_of
+from intona.corpus.table import read_table
 from intona.errors import IntonaError
 from intona.pipeline.stage import PLACES
 
@@ -86,8 +88,16 @@ def create_project(folder: Path, config: Config, corpus: Path | None = None) -> 
     if corpus:
         if not (corpus := absolute(corpus)).exists():
             raise IntonaError(f"--corpus: {corpus} does not exist. Give a table or a folder.")
-        path = corpus.relative_to(folder) if corpus.is_relative_to(folder) else corpus
-        config = with_overrides(config, {"corpora": ["mine"], "corpus.mine.path": str(path)})
+        places = {"corpus.mine.path": corpus}
+        if (reading := reading_of("mine", config)).audio:
+            places["corpus.mine.audio"] = reading.audio
+        paths = {
+            key: str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+            for key, path in places.items()
+        }
+        config = with_overrides(config, {"corpora": ["mine"], **paths})
+        if reading.columns or reading.audio:  # A mistake in them stops here, not in the project.
+            (read_folder if corpus.is_dir() else read_table)(corpus, reading)
     check_names(config)
     _refuse_taken(folder)
     if not shutil.which("git"):

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from intona.config.schema import Config
-from intona.corpus.locate import source_of
+from intona.corpus.locate import reading_of, source_of
 from intona.corpus.table import read_table
 from intona.digests import digest
 from intona.errors import IntonaError
@@ -38,12 +38,12 @@ def _contents(folder: Path, at_most: float) -> set[Path] | None:
     return found
 
 
-def _watched_folder(source: Path, audio: set[Path]) -> tuple[Path | None, set[Path]]:
+def _watched_folder(source: Path, root: Path, audio: set[Path]) -> tuple[Path | None, set[Path]]:
     if source.is_dir():
         candidates, at_most = [source.resolve()], float("inf")
     else:
         parents = {file.parent for file in audio}
-        groups = [{source.parent.resolve(), *parents}, parents]
+        groups = [{root.resolve(), *parents}, parents]
         candidates = [Path(os.path.commonpath(list(group))) for group in groups if group]
         at_most = 2 * len(audio) + _STRANGERS
     for folder in candidates:
@@ -76,19 +76,21 @@ def watch(corpus: str, config: Config, read: Iterable[Path] = ()) -> None:
     folder, elsewhere = None, set[Path]()
     if source := source_of(corpus, config):
         tables = [] if source.is_dir() else [source]
+        reading = reading_of(corpus, config)
+        root = reading.audio or source.parent
         if tables:
-            read = [source.parent / u.path for u in read_table(source).utterances]
+            read = [root / u.path for u in read_table(source, reading).utterances]
         real = functools.cache(Path.resolve)
         audio = {real(file.parent) / file.name for file in set(read) if file.is_file()}
-        folder, inside = _watched_folder(source, audio)
+        folder, inside = _watched_folder(source, root, audio)
         elsewhere = (audio | {real(t.parent) / t.name for t in tables}) - inside
 
     files = SOURCES / corpus / "files"
     # DVC does not see links to folders, and would restore a manifest from before they were made.
     unseen = _linked_folders(folder) if folder else []
     write_text(files / _NOTE, f"{_ABOUT}Linked folders: {unseen}\n")
-    # The digest is the suffix, so that no folder reader takes the links for recordings.
-    links = {files / f"{file.name[:40]}.{digest(str(file))}": file for file in elsewhere}
+    # With this suffix, no folder reader takes the links for recordings.
+    links = {files / f"{file.name[:40]}.{digest(str(file))}.link": file for file in elsewhere}
     held = {path for path in files.iterdir() if path.is_symlink()}
     for link in held - links.keys():
         link.unlink()

@@ -1,0 +1,179 @@
+"""Where each field of an utterance comes from: a column, a part of its file's name, or several."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from intona.corpus.fields import (
+    FIELDS,
+    Fields,
+    Reading,
+    Unit,
+    bare_name,
+    clean,
+    field_of,
+    is_placeholder,
+    rank_of,
+    some,
+    unit_of,
+)
+from intona.corpus.patterns import compile_pattern, part_name
+from intona.errors import IntonaError, log
+
+_REQUIRED = ("path", "emotion")
+_REFERENCE = re.compile(r"\{([^{}]+)\}")
+
+_Source = Callable[[Sequence[str], Fields], str]  # From a row's cells and its name's parts.
+
+
+@dataclass(frozen=True)
+class Sources:
+    of: dict[str, _Source]  # By field.
+    units: dict[str, Unit]  # Of start and end.
+
+    def fields(self, cells: Sequence[str], parts: Fields) -> Fields:
+        return {field: source(cells, parts) for field, source in self.of.items()}
+
+
+def _cell(position: int) -> _Source:
+    return lambda cells, _: cells[position] if position < len(cells) else ""
+
+
+def _part(name: str) -> _Source:
+    return lambda _, parts: parts[part_name(name)]
+
+
+def _joined(field: str, literals: Sequence[str], sources: Sequence[_Source]) -> _Source:
+    if literals == ["", ""]:
+        return sources[0]
+
+    def join(cells: Sequence[str], parts: Fields) -> str:
+        values = [source(cells, parts) for source in sources]
+        if any(not value or is_placeholder(field, value) for value in values):
+            return ""  # Else all the unknown speakers of a session would be one person.
+        return "".join(text + value for text, value in zip(literals, [*values, ""], strict=True))
+
+    return join
+
+
+def _positions(name: str, header: Sequence[str]) -> list[int]:
+    exact = [i for i, cell in enumerate(header) if clean(cell) == clean(name)]
+    return exact or [i for i, cell in enumerate(header) if "" != bare_name(cell) == bare_name(name)]
+
+
+class Columns:
+    """A corpus's `columns` and `pattern`, checked."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._option = f"--column (corpus.{reading.entry}.columns)"
+        self._pattern_option = f"--pattern (corpus.{reading.entry}.pattern)"
+        # Literal text and names in turn, or nothing for a field that is switched off.
+        self.chosen: dict[str, list[str]] = {}
+        self._units: dict[str, Unit | None] = {}
+        for key, text in reading.columns.items():
+            self._choose(key, text.strip())
+        self._names = [name for pieces in self.chosen.values() for name in pieces[1::2]]
+        self.pattern = compile_pattern(reading.pattern, self._names) if reading.pattern else None
+        self._parts = self.pattern.parts if self.pattern else ()
+
+    def _choose(self, key: str, text: str) -> None:
+        if not (field := field_of(key)):
+            raise IntonaError(
+                f"{self._option}: '{key}' is not a field. Write FIELD=HEADER, with one of: "
+                f"{', '.join(FIELDS)}, or a unit as in start_ms and end_samples."
+            )
+        pieces = _REFERENCE.split(text if re.search("[{}]", text) else f"{{{text}}}")
+        if field in self.chosen:
+            raise IntonaError(f"{self._option} gives the {field} twice. Keep one.")
+        if not text and field in _REQUIRED:
+            raise IntonaError(f"{self._option}: the {field} cannot be switched off. Name a header.")
+        if text and re.search("[{}]", "".join(pieces[::2])):
+            raise IntonaError(
+                f"{self._option}: '{text}' has an unmatched brace. Write a header, or headers in "
+                "braces, such as {session}_{actor}."
+            )
+        self.chosen[field], self._units[field] = pieces if text else [], unit_of(key)
+
+    def lacking(self, header: Sequence[str]) -> list[str]:
+        """What keeps this row from being the header."""
+        absent = [
+            f"'{name}'"
+            for field, pieces in self.chosen.items()
+            for name in pieces[1::2]
+            if not _positions(name, header)
+            and (field == "path" or part_name(name) not in self._parts)
+        ]
+        found = {*self.chosen, *self._parts, *map(field_of, header)}
+        return [*(field for field in _REQUIRED if field not in found), *dict.fromkeys(absent)]
+
+    def no_header(self, path: Path, rows: Sequence[Sequence[str]]) -> IntonaError:
+        """The error for a table in which none of the first `rows` will do."""
+        named = ([clean(cell) for cell in row if clean(cell)] for row in rows)
+        best = min(named, key=lambda row: (len(self.lacking(row)), -len(row)), default=[])
+        lacking = self.lacking(best)
+        examples = " ".join(f"--column {field}=HEADER" for field in lacking if field in _REQUIRED)
+        fix = f"Say which column is which with {examples}" if examples else "Correct --column"
+        return IntonaError(
+            f"{path} has no header with the columns that are needed. It lacks: "
+            f"{', '.join(lacking)}. Found: {some([repr(c[:60]) for c in best], 60) or 'nothing'}. "
+            f"{fix} {self._option.removeprefix('--column ')}, or start the table with a row such "
+            "as path,emotion,speaker (commas, semicolons or tabs)."
+        )
+
+    def _by_header(self, path: Path, field: str, header: Sequence[str]) -> int | None:
+        ranks = {i: rank_of(name) for i, name in enumerate(header) if field_of(name) == field}
+        found = [i for i, rank in ranks.items() if rank == min(ranks.values())]
+        if len(found) > 1:
+            chosen = {i for name in self._names for i in _positions(name, header)}
+            found = [i for i in found if i not in chosen] or found
+        if len(found) > 1 and ranks[found[0]] < 2 and field != "channel":
+            raise IntonaError(
+                f"{path}: the columns {' and '.join(repr(header[i]) for i in found)} could each "
+                f"be the {field}. Name exactly one of them '{field}', or choose with "
+                f"--column {field}=HEADER."
+            )
+        return found[0] if found else None
+
+    def sources(self, path: Path, header: Sequence[str]) -> Sources:
+        """For a header that lacks nothing. `columns` wins, then the header, then the pattern."""
+        of: dict[str, _Source] = {}
+        units: dict[str, Unit] = {}
+        used: set[int | str] = set()  # Columns, and parts of the name.
+
+        def source(name: str) -> _Source:
+            if len(found := _positions(name, header)) > 1:
+                raise IntonaError(f"{path} has several columns '{name}'. Rename all but one.")
+            used.add(found[0] if found else part_name(name))
+            return _cell(found[0]) if found else _part(name)
+
+        for field in FIELDS:
+            if pieces := self.chosen.get(field):
+                of[field] = _joined(field, pieces[::2], [source(name) for name in pieces[1::2]])
+                units[field] = self._units[field] or unit_of(pieces[1]) or "s"
+            elif field in self.chosen:
+                if field not in (*map(field_of, header), *self._parts):
+                    raise IntonaError(
+                        f"{self._option} switches off the {field}, which {path} does not have. "
+                        "Leave that setting out."
+                    )
+                if field in self._parts and field in map(field_of, header):
+                    of[field] = _part(field)
+                    used.add(field)
+            elif (position := self._by_header(path, field, header)) is not None:
+                of[field], units[field] = _cell(position), unit_of(header[position]) or "s"
+                used.add(position)
+            elif field in self._parts:
+                of[field] = _part(field)
+                used.add(field)
+        if self.pattern and not used.intersection(self._parts):
+            raise IntonaError(
+                f"{self._pattern_option} has no effect on {path}: it gives no field that the "
+                "table lacks. Leave it out, or switch off the column that it replaces, as in "
+                "--column speaker=."
+            )
+        if unused := [name for i, name in enumerate(header) if name and i not in used]:
+            log.info(f"{path.name}: columns not used: {', '.join(unused)}.")
+        if unused := [name for name in self._parts if name not in used]:
+            log.info(f"{path.name}: parts of the pattern not used: {', '.join(unused)}.")
+        return Sources(of, units)
