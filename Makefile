@@ -1,7 +1,7 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-CASES := frame35 training gmm prm87 nkululeko encoder robustness startup interfaces workers scale tibetan
+CASES := frame35 training gmm prm87 nkululeko encoder robustness startup interfaces workers scale tibetan intervals
 
 .PHONY: setup run test lint bench ui
 

@@ -21,7 +21,6 @@ GAIN, LEVEL = Claim("adds 2", 2), Claim("levels off", -2, 2)
         (GAIN, (3, 1, 5), "undecided"),
         (GAIN, (1, 0.5, 1.5), "fails"),  # A real gain, but not the one claimed.
         (GAIN, (-5, -12, 2.5), "undecided"),
-        (GAIN, (5, 5, 5), "undecided"),
         (GAIN, None, "not testable"),
         (LEVEL, (0, -1, 1), "holds"),
         (LEVEL, (1, -1, 3), "undecided"),

@@ -1,6 +1,5 @@
 """Evaluations as files for programs: predictions, metrics, and the data of `dvc plots`."""
 
-import dataclasses
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -130,7 +129,13 @@ def _details(evaluation: Evaluation) -> dict[str, Any]:
             for model in evaluation.models
         },
         "uar_comparisons": [
-            dataclasses.asdict(c) | {"difference": c.difference._asdict()}
+            {
+                "models": c.models,
+                "better": None if c.tied else c.models[0],
+                "worse": None if c.tied else c.models[1],
+                "difference": c.difference._asdict(),
+                "p_holm": c.p_holm,
+            }
             for c in bootstrap.comparisons()
         ],
     }

@@ -1,9 +1,6 @@
-"""Confidence intervals and paired tests that resample speakers.
+"""An evaluation's ranking, confidence intervals and paired tests.
 
-Utterances of one speaker are not independent, so the bootstrap draws whole speakers. Its
-percentiles are too narrow with the ten or so speakers of a usual corpus. The bootstrap therefore
-gives only the standard error, and Student's t with one degree of freedom fewer than there are
-speakers gives the interval and the p-value, which always agree with each other.
+Utterances of one speaker are not independent, so the speakers are the units of the jackknife.
 """
 
 import itertools
@@ -13,18 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
+from intona.arrays import Ints
+from intona.evaluation.jackknife import CONFIDENCE as CONFIDENCE
+from intona.evaluation.jackknife import ROUNDING, Jackknife, Measure
 from intona.evaluation.results import Evaluation, Predictions
-from intona.evaluation.scores import overall
 
 METRICS = {"uar": "UAR", "accuracy": "Accuracy", "macro_f1": "Macro F1"}
-CONFIDENCE = 0.95
 RESAMPLES = 2000
 FEW_SPEAKERS = 6
 # More units than this are dealt at random into this many blocks. The blocks are as independent
 # as the units, so the standard error stays the same and the cost stops growing.
 _MOST_BLOCKS = 1000
-_ROUNDING = 1e-12
 
 
 class Interval(NamedTuple):
@@ -42,10 +38,13 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    better: str
-    worse: str
+    models: tuple[str, str]  # The first scores at least as high as the second.
     difference: Difference
     p_holm: float  # Corrected for every pair of the evaluation's models.
+
+    @property
+    def tied(self) -> bool:
+        return self.difference.estimate == 0
 
 
 def grouped_confusions(evaluation: Evaluation, run: Predictions, groups: Ints, count: int) -> Ints:
@@ -63,9 +62,18 @@ def pooled_confusion(evaluation: Evaluation, model: str) -> Ints:
     return total
 
 
+def places(evaluation: Evaluation) -> list[list[str]]:
+    """The models by UAR, best first. Those that tie share a place, in the order given."""
+    left, found = {model: evaluation.scores(model)["uar"] for model in evaluation.models}, []
+    while left:
+        top = max(left.values())
+        found.append([model for model, uar in left.items() if top - uar <= ROUNDING])
+        left = {model: uar for model, uar in left.items() if model not in found[-1]}
+    return found
+
+
 def ranking(evaluation: Evaluation) -> list[str]:
-    """The models by UAR, best first."""
-    return sorted(evaluation.models, key=lambda model: -evaluation.scores(model)["uar"])
+    return [model for place in places(evaluation) for model in place]
 
 
 def chance(evaluation: Evaluation) -> dict[str, float]:
@@ -83,83 +91,78 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [min(1.0, float(p)) for p in corrected]
 
 
+def numbered(units: Ints) -> Ints:
+    """Units numbered without gaps, as the jackknife takes them."""
+    names, numbers = np.unique(units, return_inverse=True)
+    blocks: Ints = np.random.default_rng(0).permutation(len(names)) % _MOST_BLOCKS
+    return blocks[numbers]
+
+
 class Bootstrap:
-    """Resamples of one evaluation's scored speakers, the same for every model."""
+    """Intervals and tests over one evaluation's scored speakers, the same for every model."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        rows = np.unique(evaluation.runs[0].rows)
+        rows = evaluation.runs[0].rows
         scored = [evaluation.manifest.utterances[row] for row in rows]
         speakers, units = np.unique(
             [f"{u.corpus}/{u.speaker}" for u in scored], return_inverse=True
         )
         self.by_speaker = len(speakers) > 1 and all(u.speaker for u in scored)
-        if not self.by_speaker:
-            units = np.arange(len(rows))
-        self.units = int(units.max()) + 1
-        random = np.random.default_rng(0)
-        self._blocks = min(self.units, _MOST_BLOCKS)
-        self._block_of_row = np.zeros(len(evaluation.actual), np.int64)
-        self._block_of_row[rows] = (random.permutation(self.units) % self._blocks)[units]
-        drawn = random.multinomial(self._blocks, np.full(self._blocks, 1 / self._blocks), RESAMPLES)
-        self._weights = np.vstack([np.ones(self._blocks), drawn])
-        self._own: dict[str, dict[str, Floats]] = {}
+        self.unit_of: Ints = units if self.by_speaker else rows  # For each scored row.
+        self.units = len(np.unique(self.unit_of))
+        actual, blocks = evaluation.actual[rows], numbered(self.unit_of)
+        self._jackknives = {metric: Jackknife(actual, blocks, metric) for metric in METRICS}
+        self._intervals: dict[tuple[str, str], Interval] = {}
 
     @property
     def description(self) -> str:
-        """What the intervals resample, and how far to trust them."""
-        start = f"{CONFIDENCE:.0%} intervals resample the {self.units:,}"
+        """What the intervals rest on, and how far to trust them."""
+        start = f"{CONFIDENCE:.0%} intervals are over the {self.units:,}"
         if not self.by_speaker:
             return (
                 f"{start} utterances, because the speakers are unknown or there is only one. "
                 "They say nothing about new speakers."
             )
         if self.units < FEW_SPEAKERS:
-            return f"{start} speakers. With so few, they are wide and rough."
+            return f"{start} speakers. With so few, they are wide."
         return f"{start} speakers."
 
-    def resampled(self, evaluation: Evaluation, model: str) -> dict[str, Floats]:
-        """Each metric's mean over the seeds: first as observed, then in every resample."""
-        each = []
-        for run in evaluation.runs_of(model):
-            counts = grouped_confusions(evaluation, run, self._block_of_row[run.rows], self._blocks)
-            each.append(overall(np.tensordot(self._weights, counts, 1)))
-        return {name: np.mean([scores[name] for scores in each], 0) for name in METRICS}
+    @property
+    def method(self) -> str:
+        """For the methods paragraph."""
+        text = (
+            f"The {CONFIDENCE:.0%} intervals are Korn-Graubard intervals, with the variance from "
+            f"a delete-one jackknife over the {'speakers' if self.by_speaker else 'utterances'} "
+            "and a binomial floor for each emotion."
+        )
+        if len(self.evaluation.models) > 1:
+            text += " Models were compared by paired jackknife t tests, with Holm's correction."
+        return text
 
-    def _values(self, model: str, metric: str) -> Floats:
-        if model not in self._own:
-            self._own[model] = self.resampled(self.evaluation, model)
-        return self._own[model][metric]
+    def measure(self, runs: Sequence[Predictions], metric: str = "uar") -> Measure:
+        """The mean score of some runs on this evaluation's utterances."""
+        return Measure.mean([self._jackknives[metric].measure(run.predicted) for run in runs])
 
-    def infer(self, values: Floats, lowest: float = -1.0) -> Difference:
-        """The interval of a quantity shaped like those of `resampled`, and its test against 0."""
-        from scipy.special import stdtr, stdtrit
+    def score(self, measure: Measure, metric: str = "uar") -> Interval:
+        return Interval(*self._jackknives[metric].interval(measure).tolist())
 
-        estimate, freedom = float(values[0]), self._blocks - 1
-        if freedom == 0:
-            return Difference(estimate, lowest, 1.0, 1.0)
-        # The bootstrap's variance divides by n where the unbiased one divides by n - 1.
-        error = float(values[1:].std() * np.sqrt(self._blocks / freedom))
-        if error > _ROUNDING:
-            p = float(2 * stdtr(freedom, -abs(estimate) / error))
-        else:  # Every speaker agrees exactly, which leaves t undefined: the sign test stands in.
-            p = 0.5**freedom if abs(estimate) > _ROUNDING else 1.0
-        reach = error * float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
-        return Difference(estimate, max(lowest, estimate - reach), min(1.0, estimate + reach), p)
+    def difference(self, first: Measure, second: Measure, metric: str = "uar") -> Difference:
+        return Difference(*self._jackknives[metric].test(first - second).tolist())
 
     def interval(self, model: str, metric: str = "uar") -> Interval:
-        return Interval(*self.infer(self._values(model, metric), lowest=0.0)[:3])
+        if (model, metric) not in self._intervals:
+            measure = self.measure(self.evaluation.runs_of(model), metric)
+            self._intervals[model, metric] = self.score(measure, metric)
+        return self._intervals[model, metric]
 
-    def comparisons(self, metric: str = "uar") -> list[Comparison]:
-        """Every pair of models, those of the best model first."""
-        values = {model: self._values(model, metric) for model in self.evaluation.models}
-        pairs = list(itertools.combinations(sorted(values, key=lambda m: -values[m][0]), 2))
-        differences = [self.infer(values[a] - values[b]) for a, b in pairs]
+    def comparisons(self) -> list[Comparison]:
+        """Every pair of models by UAR, in the order of the ranking."""
+        uars = {m: self.measure(self.evaluation.runs_of(m)) for m in ranking(self.evaluation)}
+        pairs = list(itertools.combinations(uars, 2))
+        differences = [self.difference(uars[a], uars[b]) for a, b in pairs]
         corrected = holm([difference.p for difference in differences])
-        return [
-            Comparison(*pair, difference, p)
-            for pair, difference, p in zip(pairs, differences, corrected, strict=True)
-        ]
+        return [Comparison(*each) for each in zip(pairs, differences, corrected, strict=True)]
 
 
 def interval(evaluation: Evaluation, model: str, metric: str = "uar") -> Interval:
@@ -175,5 +178,5 @@ def paired_difference(
     if not (same and np.array_equal(a.runs[0].rows, b.runs[0].rows)):
         raise ValueError("A paired difference needs evaluations that score the same utterances.")
     bootstrap = Bootstrap(a)
-    first, second = bootstrap.resampled(a, model_a), bootstrap.resampled(b, model_b)
-    return bootstrap.infer(first[metric] - second[metric])
+    first, second = (bootstrap.measure(r, metric) for r in (a.runs_of(model_a), b.runs_of(model_b)))
+    return bootstrap.difference(first, second, metric)

@@ -1,37 +1,45 @@
 """The sections that say how well each model did: overall, and by emotion, speaker and gender."""
 
+import itertools
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
 import numpy as np
 
-from intona.arrays import Floats
-from intona.evaluation.scores import overall, per_emotion, row_shares
+from intona.evaluation.groups import Groups
+from intona.evaluation.scores import per_emotion, row_shares
 from intona.evaluation.statistics import (
     CONFIDENCE,
     METRICS,
     chance,
-    grouped_confusions,
     pooled_confusion,
 )
 from intona.report.charts import grouped_bars, heat_map, interval_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Answer, Block, Folded
-from intona.report.subject import Subject, counted
+from intona.report.subject import Subject, counted, joined, ties
 from intona.report.table import Cell, PValue
 
 SIGNIFICANCE = 1 - CONFIDENCE
+_UNKNOWN = "(unknown)"
 _MOST_BARS = 30
 _MOST_WARNINGS = 12
 
 
 def _standing(subject: Subject) -> str:
-    """What the tests say of the best model's lead."""
-    own = [c for c in subject.bootstrap.comparisons() if c.better == subject.best]
-    close = [c.worse for c in own if c.p_holm >= SIGNIFICANCE]
+    """What the tests say of the first place against the rest."""
+    first = subject.places[0]
+    if len(subject.places) == 1:
+        return ""
+    pairs = [(*c.models, c.p_holm) for c in subject.bootstrap.comparisons()]
+    close = {b: p for a, b, p in pairs if a in first and b not in first and p >= SIGNIFICANCE}
+    if len(first) > 1:
+        if close:
+            return f" They are not significantly above: {', '.join(close)}."
+        return " They are significantly above every other model."
     if close:
-        return f"Its lead is not significant over: {', '.join(close)}."
-    return "Its lead over every other model is significant."
+        return f" Its lead is not significant over: {', '.join(close)}."
+    return " Its lead over every other model is significant."
 
 
 def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
@@ -39,10 +47,14 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
     uar, low, high = subject.bootstrap.interval(subject.best)
     guess, count = chance(evaluation)["uar"], len(subject.ranking)
     verb = "scores" if count == 1 else f"is the best of {count} models, with"
+    first, whose = subject.places[0], ""
+    if len(first) > 1:
+        verb, whose = "tie, with", f" of {subject.best}:"
+        verb = verb if len(first) == count else f"tie for first of {count} models, with"
     details = [
-        f"{CONFIDENCE:.0%} interval {low:.3f} to {high:.3f}; chance is {guess:.3f}."
+        f"{CONFIDENCE:.0%} interval{whose} {low:.3f} to {high:.3f}; chance is {guess:.3f}."
         + (" The interval does not exclude guessing." if low <= guess else "")
-        + (f" {_standing(subject)}" if count > 1 else ""),
+        + _standing(subject),
         f"Protocol {evaluation.config.split.protocol}: {protocol_phrase(evaluation)}. "
         f"{counted(len(evaluation.runs[0].rows), 'utterance')} scored, "
         f"{counted(len(subject.labels), 'emotion')}, {counted(subject.seeds, 'seed')}.",
@@ -51,7 +63,7 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
     shown = list(dict.fromkeys([*skipped, *warnings, *manifest.notes]))
     if len(shown) > _MOST_WARNINGS:
         shown[_MOST_WARNINGS:] = [f"And {len(shown) - _MOST_WARNINGS:,} more. See Corpus."]
-    headline = f"{subject.best} {verb} UAR {uar:.3f} on {manifest.name}"
+    headline = f"{joined(first)} {verb} UAR {uar:.3f} on {manifest.name}"
     return Answer(headline, details, evaluation.marks, shown)
 
 
@@ -75,7 +87,8 @@ def models(subject: Subject) -> list[Block]:
     ]
     blocks: list[Block] = [
         f"UAR is the mean of the emotions' recalls. {bootstrap.description}"
-        + " Picking the best of several models flatters its score." * (len(subject.ranking) > 1),
+        + " Picking the best of several models flatters its score." * (len(subject.places) > 1)
+        + "".join(f" {tie}" for tie in ties(subject.places)),
         *figures,
         subject.table("models", f"Scores with {CONFIDENCE:.0%} intervals", header, rows),
     ]
@@ -95,13 +108,12 @@ def comparisons(subject: Subject) -> list[Block]:
         return []
     header = ["Model", "Against", "UAR difference", "Low", "High", "p", "p (Holm)"]
     rows: list[list[Cell]] = [
-        [c.better, c.worse, *c.difference[:3], PValue(c.difference.p), PValue(c.p_holm)]
-        for c in pairs
+        [*c.models, *c.difference[:3], PValue(c.difference.p), PValue(c.p_holm)] for c in pairs
     ]
     own = len(subject.ranking) - 1
     blocks: list[Block] = [
-        "Both models of a pair are scored on the same resamples. The p-values are corrected for "
-        f"{counted(len(pairs), 'pair')} by Holm's method, and a lead is called significant "
+        "Both models of a pair are scored on the same utterances. The p-values are corrected for "
+        f"{counted(len(pairs), 'pair')} by Holm's method, and a difference is significant "
         f"below {SIGNIFICANCE:.2f}. The intervals are not corrected.",
         subject.table(
             "best-against-others", f"{subject.best} against the others", header, rows[:own]
@@ -148,53 +160,81 @@ def emotions(subject: Subject) -> list[Block]:
     ]
 
 
-def _by_group(subject: Subject, of_row: list[str]) -> tuple[list[str], list[list[Cell]], Floats]:
-    """The groups' names, their table rows, and UAR [models, groups]."""
-    evaluation = subject.evaluation
-    names = sorted({of_row[row] for row in evaluation.runs[0].rows})
-    position = {name: i for i, name in enumerate(names)}
-    groups = np.array([position.get(name, -1) for name in of_row])
+def _shared(subject: Subject, field: str, groups: Groups) -> str:
+    """Which emotions the groups are compared on, and what that leaves out."""
+    if not groups.compared:
+        return f"The {field}s share too few emotions to be compared."
+    text = f"UAR by {field} is over the {counted(len(groups.shared), 'emotion')} that they share."
+    if groups.left_out:
+        labels = ", ".join(subject.labels[i] for i in groups.left_out)
+        text += f" Left out, for too few utterances of some {field}: {labels}."
+    if odd := [name for name in groups.names if name not in groups.compared]:
+        more = f" and {len(odd) - _MOST_BARS:,} more" * (len(odd) > _MOST_BARS)
+        text += f" Not scored, for too few of those emotions: {', '.join(odd[:_MOST_BARS])}{more}."
+    return text
 
-    def uar(model: str) -> Floats:
-        each = [
-            overall(grouped_confusions(evaluation, run, groups[run.rows], len(names)))["uar"]
-            for run in evaluation.runs_of(model)
-        ]
-        mean: Floats = np.mean(each, 0)
-        return mean
 
-    uars = np.array([uar(model) for model in subject.ranking])
-    sizes = np.bincount(groups[evaluation.runs[0].rows]).tolist()
-    rows = [[n, size, *v] for n, size, v in zip(names, sizes, uars.T.tolist(), strict=True)]
-    return names, rows, uars
+def _group_table(subject: Subject, field: str, groups: Groups, caption: str) -> Block:
+    """Every model's UAR, with intervals for each gender but only for one model's speakers."""
+    bounded = subject.ranking if field == "gender" else [subject.best]
+    ends = [f"{model} {end}" for model in bounded for end in ("low", "high")]
+    uars, rows = [groups.uars(model) for model in subject.ranking], []
+    for name, size in groups.sizes.items():
+        cells: list[Cell] = [name, size, *(uar.get(name) for uar in uars)]
+        for model in bounded:
+            cells += groups.interval(model, name)[1:] if name in groups.compared else (None, None)
+        rows.append(cells)
+    header = [field.capitalize(), "Utterances", *subject.ranking, *ends]
+    return subject.table(f"{field}s", caption, header, rows)
+
+
+def _group_chart(subject: Subject, field: str, groups: Groups) -> Block:
+    uars = groups.uars(subject.best)
+    kept = sorted(uars, key=uars.__getitem__)[:_MOST_BARS][::-1]
+    part = f", the lowest {len(kept)} of {len(uars):,}" if len(kept) < len(uars) else ""
+    return interval_chart(
+        subject.heading(f"{field}s", f"{subject.best}: UAR by {field}{part}"),
+        {name: groups.interval(subject.best, name) for name in kept},
+        f"UAR on {counted(len(groups.shared), 'emotion')}, with {CONFIDENCE:.0%} intervals",
+        limits=(0, 1),
+        reference=("mean", fmean(uars.values())),
+    )
+
+
+def _gaps(subject: Subject, groups: Groups, over: str) -> list[Block]:
+    pairs = list(itertools.combinations([n for n in groups.compared if n != _UNKNOWN], 2))
+    rows: list[list[Cell]] = [
+        [model, *pair, *groups.gap(model, *pair)] for model in subject.ranking for pair in pairs
+    ]
+    header = ["Model", "Gender", "Against", "UAR difference", "Low", "High"]
+    caption = f"Differences between genders, {over}"
+    return [subject.table("gender-differences", caption, header, rows)] if rows else []
 
 
 def speakers(subject: Subject) -> list[Block]:
-    manifest = subject.evaluation.manifest
-    scored = [manifest.utterances[row] for row in subject.evaluation.runs[0].rows]
+    evaluation = subject.evaluation
+    scored = [evaluation.manifest.utterances[row] for row in evaluation.runs[0].rows]
     several_corpora = len({u.corpus for u in scored}) > 1
-    figures: list[Block] = []
+    notes: list[str] = []
+    shown: list[Block] = []
     tables: list[Block] = []
-    for field in ("speaker", "gender"):
+    # A speaker's interval is over utterances, and a gender's over its speakers.
+    for field, units in (
+        ("speaker", evaluation.runs[0].rows),
+        ("gender", subject.bootstrap.unit_of),
+    ):
         if not any(getattr(u, field) for u in scored):
             continue
-        of_row = [getattr(u, field) or "(unknown)" for u in manifest.utterances]
+        names = [getattr(u, field) or _UNKNOWN for u in scored]
         if field == "speaker" and several_corpora:
-            of_row = [f"{u.corpus}/{n}" for u, n in zip(manifest.utterances, of_row, strict=True)]
-        names, rows, uars = _by_group(subject, of_row)
-        header = [field.capitalize(), "Utterances", *subject.ranking]
-        tables.append(subject.table(f"{field}s", f"UAR by {field}", header, rows))
-        kept = np.argsort(uars[0], kind="stable")[:_MOST_BARS][::-1]
-        part = f", the lowest {len(kept)} of {len(names):,}" if len(kept) < len(names) else ""
-        if field == "gender" and len(subject.ranking) > 1:
-            heading = subject.heading("genders", f"UAR by gender, %{part}")
-            figures.append(
-                heat_map(heading, subject.ranking, [names[i] for i in kept], uars[:, kept])
-            )
-        else:
-            heading = subject.heading(f"{field}s", f"{subject.best}: UAR by {field}{part}")
-            series = {subject.best: uars[0, kept]}
-            figures.append(grouped_bars(heading, [names[i] for i in kept], series, "UAR"))
-    if not figures:
-        return []
-    return ["A group's UAR averages the emotions that it has.", *figures, Folded("Tables", tables)]
+            names = [f"{u.corpus}/{name}" for u, name in zip(scored, names, strict=True)]
+        groups = Groups(evaluation, names, units)
+        notes.append(_shared(subject, field, groups))
+        if groups.compared:
+            labels = ", ".join(subject.labels[i] for i in groups.shared)
+            over = f"over {labels if groups.left_out else 'every emotion'}"
+            over += f", with {CONFIDENCE:.0%} intervals"
+            shown.append(_group_chart(subject, field, groups))
+            shown += _gaps(subject, groups, over) if field == "gender" else []
+            tables.append(_group_table(subject, field, groups, f"UAR by {field}, {over}"))
+    return [" ".join(notes), *shown, Folded("Tables", tables)] if notes else []

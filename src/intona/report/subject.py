@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from intona.evaluation.export import marked_name
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import Bootstrap, ranking
+from intona.evaluation.statistics import Bootstrap, places
 from intona.report.charts import Heading
 from intona.report.table import Cell, Table
 
@@ -20,6 +20,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def ties(ranked: Sequence[Sequence[str]]) -> list[str]:
+    """A sentence for each place that models share."""
+    return [f"{joined(place)} tie on UAR." for place in ranked if len(place) > 1]
+
+
 @dataclass(frozen=True)
 class Subject:
     evaluation: Evaluation
@@ -30,8 +39,12 @@ class Subject:
         return Bootstrap(self.evaluation)
 
     @functools.cached_property
+    def places(self) -> list[list[str]]:
+        return places(self.evaluation)
+
+    @functools.cached_property
     def ranking(self) -> list[str]:
-        return ranking(self.evaluation)
+        return [model for place in self.places for model in place]
 
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
@@ -39,6 +52,7 @@ class Subject:
 
     @property
     def best(self) -> str:
+        """The model that is shown where there is room for one. Others may tie with it."""
         return self.ranking[0]
 
     @property

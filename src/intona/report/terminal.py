@@ -1,13 +1,16 @@
 """The short ranked table that ends a run."""
 
+import itertools
+
 from intona.evaluation.export import marked_name
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import CONFIDENCE, METRICS, Bootstrap, chance, ranking
+from intona.evaluation.statistics import CONFIDENCE, METRICS, Bootstrap, chance, places
+from intona.report.subject import ties
 
 
 def ranked_table(evaluation: Evaluation) -> str:
     """The models by UAR, with its interval, above the scores of guessing."""
-    bootstrap = Bootstrap(evaluation)
+    bootstrap, ranked = Bootstrap(evaluation), places(evaluation)
 
     def row(name: str, scores: dict[str, float], interval: str) -> list[str]:
         uar, *others = (f"{scores[metric]:.3f}" for metric in METRICS)
@@ -15,7 +18,7 @@ def ranked_table(evaluation: Evaluation) -> str:
 
     first, *rest = METRICS.values()
     rows = [["Model", first, f"{CONFIDENCE:.0%} interval", *rest]]
-    for model in ranking(evaluation):
+    for model in itertools.chain(*ranked):
         _, low, high = bootstrap.interval(model)
         rows.append(row(model, evaluation.scores(model), f"{low:.3f} to {high:.3f}"))
     rows.append(row("(chance)", chance(evaluation), ""))
@@ -27,6 +30,7 @@ def ranked_table(evaluation: Evaluation) -> str:
         f"protocol {evaluation.config.split.protocol}"
         + (f", mean of {seeds} seeds" if seeds > 1 else ""),
         *("  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in rows),
+        *ties(ranked),
         bootstrap.description,
     ]
     if skipped := evaluation.manifest.skipped:

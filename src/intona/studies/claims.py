@@ -9,11 +9,10 @@ from intona.report.table import Table
 
 Points = tuple[float, float, float]  # Estimate, low and high, in percentage points.
 
-_NO_WIDTH = 1e-6
 RULE = (
     "Each claim needs a difference in UAR within a stated range. It holds if the whole "
     f"{CONFIDENCE:.0%} interval of the paired difference lies inside that range, fails if the "
-    "whole interval lies outside, and is undecided otherwise, or if the interval has no width. "
+    "whole interval lies outside, and is undecided otherwise. "
     "The intervals are not corrected for the number of claims."
 )
 
@@ -43,8 +42,6 @@ class Finding:
         if self.difference is None:
             return "not testable"
         _, low, high = self.difference
-        if high - low < _NO_WIDTH:  # Every speaker agreed, so the spread could not be measured.
-            return "undecided"
         if self.claim.least < low and high < self.claim.most:
             return "holds"
         return "fails" if high <= self.claim.least or self.claim.most <= low else "undecided"

@@ -5,13 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from intona.arrays import Floats
 from intona.config.load import with_overrides
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.errors import IntonaError, log
+from intona.evaluation.jackknife import Measure
 from intona.evaluation.results import SPEAKER_DEPENDENT, Evaluation
 from intona.evaluation.statistics import Bootstrap
 from intona.report.page import Section
@@ -44,22 +42,18 @@ class Panel:
     def bootstrap(self) -> Bootstrap:
         return Bootstrap(self.evaluation)
 
-    @functools.cached_property
-    def _resampled(self) -> dict[str, dict[str, Floats]]:
-        return {c: self.bootstrap.resampled(self.evaluation, c) for c in self.evaluation.models}
-
-    def _mean(self, cells: Sequence[str], metric: str = "uar") -> Floats:
-        mean: Floats = np.mean([self._resampled[cell][metric] for cell in cells], 0)
-        return mean
+    def _mean(self, cells: Sequence[str], metric: str = "uar") -> Measure:
+        runs_of = self.evaluation.runs_of
+        return Measure.mean([self.bootstrap.measure(runs_of(cell), metric) for cell in cells])
 
     def score(self, *cells: str, metric: str = "uar") -> Points:
         """The mean score of these cells, in percent."""
-        estimate, low, high, _ = self.bootstrap.infer(self._mean(cells, metric), lowest=0.0)
+        estimate, low, high = self.bootstrap.score(self._mean(cells, metric), metric)
         return 100 * estimate, 100 * low, 100 * high
 
     def gain(self, cells: Sequence[str], over: Sequence[str]) -> Points:
-        """The mean UAR of some cells less that of others, paired in every resample."""
-        estimate, low, high, _ = self.bootstrap.infer(self._mean(cells) - self._mean(over))
+        """The mean UAR of some cells less that of others, paired by speaker."""
+        estimate, low, high, _ = self.bootstrap.difference(self._mean(cells), self._mean(over))
         return 100 * estimate, 100 * low, 100 * high
 
 
