@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from pathlib import PurePosixPath
 
 import pytest
@@ -120,9 +119,8 @@ def test_where_the_suffix_does_not_tell_the_decoder_does(tmp_path, monkeypatch, 
     def opened(path):
         if path.stem != "voice":
             raise AudioError(path, "is not audio.")
-        return nullcontext()
 
-    monkeypatch.setattr(media, "open_recording", opened)
+    monkeypatch.setattr(media, "first_moment", opened)
     touch(tmp_path, "voice", "voice.dat", "voice.TextGrid", "a.raw", "b.xyz", ".c.wav", "README")
     assert list(map(str, audio_files(tmp_path))) == ["a.raw", "voice", "voice.dat"]
     assert [line.split(": ")[-1] for line in caplog.messages] == [".c.wav.", "b.xyz."]

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from intona.audio import AudioError, load_clip
+from intona.audio import AudioError
 from intona.channels import MIX, channel_named
 from intona.corpus.fields import some
 from intona.corpus.manifest import Utterance
+from intona.corpus.media import first_moment
 from intona.errors import IntonaError, log
 
 _FILES_TRIED = 9
@@ -23,7 +24,7 @@ def _channels(cells: set[str]) -> dict[str, str | None]:
 
 def _lacks(file: Path, channel: str) -> bool:
     try:
-        return load_clip(file, 0, 0.01, MIX).channels < int(channel)
+        return first_moment(file).channels < int(channel)
     except AudioError:  # It is reported with the other bad files.
         return False
 

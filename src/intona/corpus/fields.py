@@ -114,7 +114,7 @@ def clean(text: str) -> str:
 
 
 def label(text: str) -> str:
-    return clean(text.translate(NARROW).lower())
+    return clean((text if text.isascii() else text.translate(NARROW)).lower())
 
 
 def bare_name(name: str) -> str:

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from intona.audio import SUFFIXES, AudioError
+from intona.audio import SUFFIXES, AudioError, Clip, load_clip
+from intona.channels import MIX
 from intona.corpus.fields import MAX_UTTERANCES, some
-from intona.decoders import open_recording
 from intona.errors import IntonaError, log
 
 
@@ -51,9 +51,15 @@ def _walk(folder: Path, inside: PurePosixPath, above: frozenset[Path]) -> Iterat
             yield from _walk(folder / name, inside / name, above | {real})
 
 
+def first_moment(file: Path) -> Clip:
+    """As little of a recording as tells its rate and its channels."""
+    return load_clip(file, 0, 0.01, MIX)
+
+
 def _holds_audio(file: Path) -> bool:
     if file.is_file():  # Opening a pipe would wait for ever.
-        with suppress(AudioError), open_recording(file):
+        with suppress(AudioError):
+            first_moment(file)
             return True
     return False
 
@@ -139,7 +145,8 @@ class Finder:
         path = _normal(cell)
         if path.startswith("/"):
             path = path.removeprefix(f"{self._root.as_posix()}/")
-        for spelling in dict.fromkeys((path, _composed(path), unicodedata.normalize("NFD", path))):
+        others = () if path.isascii() else (_composed(path), unicodedata.normalize("NFD", path))
+        for spelling in (path, *others):
             if posixpath.isfile(posixpath.join(self._root, spelling)):
                 return [spelling]
         folder, name = posixpath.split(path)

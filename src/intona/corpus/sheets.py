@@ -122,7 +122,9 @@ def _json_cells(record: dict[str, Any], above: str = "") -> Iterator[tuple[str, 
 
 def _json_rows(path: Path, columns: Columns) -> Iterator[Row]:
     """The header is every key that a line has. Numbers stay as they are written."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(
+        parse_int=str, parse_float=str, parse_constant=lambda word: None if word == "NaN" else word
+    )
     records = {}
     for number, line in enumerate(_lines(path), 1):
         if not line.strip():

@@ -1,5 +1,6 @@
 """A table of utterances: what its rows mean."""
 
+import functools
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -58,12 +59,13 @@ def read_table(path: Path, reading: Reading = PLAIN_READING, search: bool = Fals
     names = [sources.of["path"](cells, {}) for _, cells in body]
     root = reading.audio or path.parent
     finder = Finder(root, [name for name in names if name], search or bool(reading.audio))
-    times = Times(path)
+    matches = functools.cache(finder.matches)  # Segments share their file.
+    times = Times(path, root)
 
     def read(number: int, cells: list[str], name: str) -> Utterance | str:
         if not name:
             return f"Row {number} has no path. Fill it in, or delete the row."
-        file, *others = finder.matches(name)
+        file, *others = matches(name)
         if others:
             return (
                 f"{name} in row {number} could be {some([file, *others])}. Give the folder of the "
@@ -81,7 +83,7 @@ def read_table(path: Path, reading: Reading = PLAIN_READING, search: bool = Fals
         rate = cells[rate_at] if rate_at is not None and rate_at < len(cells) else ""
         try:
             start_s, end_s = (
-                times.seconds(text, f"row {number}: {edge}", sources.units[edge], root / file, rate)
+                times.seconds(text, f"row {number}: {edge}", sources.units[edge], file, rate)
                 if (text := fields.get(edge))
                 else None
                 for edge in ("start", "end")

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from intona.corpus.fields import NARROW, Unit
-from intona.decoders import open_recording
+from intona.corpus.media import first_moment
 from intona.errors import IntonaError
 
 _PLAIN = re.compile(r"\+?(\d{1,10}([.,]\d*)?|[.,]\d+)([eE][+-]?0*\d)?")
@@ -15,11 +15,6 @@ _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 _DAYS = re.compile(r"(\d{1,3}) days?,? ?(.*)")  # As pandas, and so audformat, writes a duration.
 _WITH_UNIT = re.compile(r"(.*\d) ?(ms|s)")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-
-
-def _rate_hz(file: Path) -> float:
-    with open_recording(file) as recording:
-        return recording.rate_hz
 
 
 def _number(text: str) -> float | None:
@@ -41,20 +36,20 @@ def _clock_s(text: str) -> float | None:
 class Times:
     """Reads the times of one table, and sees that its decimal mark is beyond doubt."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, root: Path) -> None:
         self._path = path
         self._marks: set[str] = set()
         self._doubtful = ""  # The first value such as 1,234.
         self._doubtful_count = ""  # The first that counts milliseconds or samples.
         self._has_decimals = False
-        self._rate_of = functools.cache(_rate_hz)
+        self._rate_of = functools.cache(lambda file: first_moment(root / file).rate_hz)
 
-    def seconds(self, text: str, place: str, unit: Unit, file: Path, rate: str) -> float | None:
+    def seconds(self, text: str, place: str, unit: Unit, file: str, rate: str) -> float | None:
         """Samples count at the table's `rate`, or else the file's, which may raise AudioError."""
         if text in ("", "NaT"):
             return None
-        text = text.translate(NARROW)
-        if written := _WITH_UNIT.fullmatch(text):
+        text = text if text.isascii() else text.translate(NARROW)
+        if text.endswith("s") and (written := _WITH_UNIT.fullmatch(text)):
             text, unit = written[1], "ms" if written[2] == "ms" else "s"
         self._note_marks(text, place, unit)
         if (number := _number(text)) is None:
