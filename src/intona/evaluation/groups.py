@@ -24,7 +24,7 @@ def _shared(counts: Ints) -> tuple[Ints, Ints]:
     not take them from everyone.
     """
     has = counts >= min(_ENOUGH, float(np.median(counts[counts > 0])) / 3)
-    holders, least = has.sum(0), min(2, np.count_nonzero(has.any(1)))
+    holders, least = has.sum(0), min(2, int(has.any(1).sum()))
     usual = np.count_nonzero(holders >= max(least, holders.max() / 2))
     core = np.lexsort((-counts.sum(0), -holders))[: math.ceil(usual / 2)]
     groups = np.flatnonzero(has[:, core].all(1))
