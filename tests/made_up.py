@@ -50,7 +50,7 @@ def made_up(
             digest=str(i),
             duration_s=0.3,
             rate_hz=16_000,
-            level_db=-30.0 + 3 * label + random.normal(),
+            level_db=-30.0 + 0.2 * label + random.normal(),
         )
         for i, (speaker, label) in enumerate(zip(who.tolist(), actual.tolist(), strict=True))
     )

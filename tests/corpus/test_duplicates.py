@@ -96,10 +96,9 @@ def test_a_shared_beep_or_a_steady_pitch_makes_no_copies(demo):
     beep = np.pad(0.9 * np.sin(np.arange(4800, dtype="f") * np.pi / 8), (800, 3000))
     clips = [np.r_[beep, load_audio(demo.file(u)) / 4] for u in demo.utterances]
     assert groups(clips) == len(clips)
-    tone = np.sin(np.arange(RATE_HZ, dtype="f") * np.pi / 20)
-    assert (
-        groups(list(tone + np.random.default_rng(0).standard_normal((20, RATE_HZ), "f") / 50)) == 20
-    )
+    tones = np.sin(np.outer(np.arange(200, 240, 2), np.arange(RATE_HZ) * 2 * np.pi / RATE_HZ))
+    noise = np.random.default_rng(0).standard_normal(tones.shape) / 50
+    assert groups(list((tones + noise).astype("f"))) == 20
 
 
 @given(st.lists(st.integers(0, 3000), min_size=1, max_size=5))

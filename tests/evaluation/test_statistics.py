@@ -7,7 +7,7 @@ from scipy import stats
 from simulated import Case, coverage, jackknife
 from sklearn.metrics import f1_score, recall_score
 
-from intona.evaluation.statistics import Bootstrap, chance, holm, interval, paired_difference
+from intona.evaluation.statistics import Inference, chance, holm, interval, paired_difference
 
 
 def speakers_of(evaluation):
@@ -63,7 +63,7 @@ def test_each_unequal_speaker_is_left_out_in_turn(metric, reference):
     actual, speakers = evaluation.actual[run.rows], speakers_of(evaluation)[run.rows]
     kept = [speakers != name for name in ["nobody", *np.unique(speakers)]]
     expected = [reference(actual[k], run.predicted[k], average="macro") for k in kept]
-    found = Bootstrap(evaluation).measure([run], metric).values
+    found = Inference(evaluation).measure([run], metric).values
     assert found[0] == pytest.approx(expected[0])
     assert sorted(found) == pytest.approx(sorted(expected))
 
@@ -104,7 +104,7 @@ def test_a_score_of_1_or_0_has_at_least_the_exact_binomial_interval(metric):
 
 
 def test_the_p_value_agrees_with_the_interval():
-    pairs = [Bootstrap(made_up(speakers=4, seed=s)).comparisons()[0].difference for s in range(60)]
+    pairs = [Inference(made_up(speakers=4, seed=s)).comparisons()[0].difference for s in range(60)]
     assert {(d.p < 0.05, d.low > 0) for d in pairs} == {(True, True), (False, False)}
 
 
@@ -122,12 +122,12 @@ def test_without_several_speakers_utterances_are_the_units_and_it_says_so(speake
     estimate, _, high = interval(evaluation, "svm", "accuracy")
     binomial = 1.96 * np.sqrt(estimate * (1 - estimate) / 5400)
     assert high - estimate == pytest.approx(binomial, rel=0.08)
-    assert "5,400 utterances" in Bootstrap(evaluation).description
+    assert "5,400 utterances" in Inference(evaluation).description
 
 
 def test_few_speakers_are_pointed_out():
-    assert "so few" in Bootstrap(made_up(speakers=3)).description
-    assert "so few" not in Bootstrap(made_up(speakers=10)).description
+    assert "so few" in Inference(made_up(speakers=3)).description
+    assert "so few" not in Inference(made_up(speakers=10)).description
 
 
 def test_a_model_does_not_differ_from_itself():
@@ -154,7 +154,7 @@ def test_holm():
 
 
 def test_comparisons_cover_every_pair_from_the_best_down():
-    found = Bootstrap(made_up({"cnn": 0.0, "svm": 3.0, "gcn": 1.0}, takes=20)).comparisons()
+    found = Inference(made_up({"cnn": 0.0, "svm": 3.0, "gcn": 1.0}, takes=20)).comparisons()
     assert [c.models for c in found] == [("svm", "gcn"), ("svm", "cnn"), ("gcn", "cnn")]
     assert [c.p_holm for c in found] == holm([c.difference.p for c in found])
 

@@ -7,8 +7,8 @@ import pytest
 from made_up import made_up
 
 from intona.evaluation.export import write_metrics
-from intona.evaluation.groups import Groups
-from intona.evaluation.statistics import Bootstrap, places
+from intona.evaluation.statistics import Inference, places
+from intona.evaluation.subgroups import Groups
 from intona.report import results
 from intona.report.subject import Subject
 from intona.report.terminal import ranked_table
@@ -38,7 +38,7 @@ def scoring(evaluation, wanted):
 
 def groups_of(evaluation, field):
     scored = [evaluation.manifest.utterances[row] for row in evaluation.runs[0].rows]
-    return Groups(evaluation, [getattr(u, field) for u in scored], Bootstrap(evaluation).unit_of)
+    return Groups(evaluation, [getattr(u, field) for u in scored], Inference(evaluation).unit_of)
 
 
 @pytest.mark.parametrize("rows", [[0], [0, 12], [0, 1, 2, 3, 24, 25, 12]])

@@ -3,6 +3,7 @@ from dataclasses import asdict
 import pytest
 from made_up import made_up
 
+from intona import evaluate
 from intona.config.load import load_config
 from intona.evaluation.export import dotted
 from intona.models.table import MODELS
@@ -23,6 +24,7 @@ OTHER_WORDS = {
 }
 OTHER_VALUES = {
     "ingest.drop_labels": "[calm]",
+    "ingest.na_speaker": "name",
     "ingest.channel": "2",
     "split.train_on": "[ravdess]",
     "split.other_speakers": "[ravdess]",
@@ -55,6 +57,12 @@ def other_value(key, value):
 @pytest.mark.parametrize("key", SETTINGS)
 def test_every_setting_changes_the_paragraph(key):
     assert paragraph(f"{key}={other_value(key, SETTINGS[key])}") != paragraph()
+
+
+def test_the_columns_that_were_named_are_stated(demo, table_of, tiny):
+    table = table_of(demo, demo.utterances)
+    config = tiny(f"corpus.mine.path={table}", "corpus.mine.columns.emotion=gender")
+    assert "emotion from gender" in methods_paragraph(Subject(evaluate(table, ["svm"], config)))
 
 
 def test_a_members_settings_and_a_label_map_are_stated_and_unused_ones_are_not():

@@ -41,7 +41,13 @@ def out(evaluation, tmp_path_factory):
 def test_the_terminal_table_is_ranked_and_marked(evaluation):
     lines = ranked_table(evaluation).splitlines()
     assert lines[0].startswith("mine (synthetic, speaker-dependent, speaker-adapted)")
-    assert [line.split()[0] for line in lines[2:6]] == ["svm", "gcn", "cnn", "(chance)"]
+    assert [line.split()[0] for line in lines[2:7]] == [
+        "svm",
+        "gcn",
+        "cnn",
+        "(no-voice)",
+        "(chance)",
+    ]
     uar, low, high = (f"{value:.3f}" for value in interval(evaluation, "svm"))
     assert lines[2].split()[1:5] == [uar, low, "to", high]
 
@@ -57,9 +63,9 @@ def test_the_marks_are_in_every_table_and_figure(out):
 
 def test_the_tables_hold_the_right_scores(evaluation, out):
     models = table(out, "models")
-    assert [row["Model"] for row in models] == ["svm", "gcn", "cnn", "chance"]
+    assert [row["Model"] for row in models] == ["svm", "gcn", "cnn", "no-voice", "chance"]
     assert float(models[1]["Macro F1"]) == pytest.approx(evaluation.scores("gcn")["macro_f1"])
-    assert float(models[3]["UAR"]) == 0.25
+    assert float(models[4]["UAR"]) == 0.25
     runs, utterances = evaluation.runs_of("gcn"), evaluation.manifest.utterances
     right = np.mean([run.predicted == evaluation.actual for run in runs], 0)
     for field in ("speaker", "gender"):

@@ -97,4 +97,5 @@ def combine(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
             *recurring,
         ),
         bool(recurring),
+        main.reading,
     )

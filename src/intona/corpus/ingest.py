@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from intona.config.schema import Config
 from intona.corpus.demo import TABLE
-from intona.corpus.fields import Listing, some
+from intona.corpus.fields import Listing, Reading, some
 from intona.corpus.folders import read_folder
 from intona.corpus.known import KNOWN, SILENT_AS_PUBLISHED, shape_notes
 from intona.corpus.labels import idle_settings, named_labels, relabelled
@@ -26,6 +26,7 @@ class _Corpus:
     source: Path  # The table or folder.
     root: Path
     listing: Listing
+    reading: Reading
 
 
 def _listed(corpus: str | Path, config: Config) -> _Corpus:
@@ -43,7 +44,7 @@ def _listed(corpus: str | Path, config: Config) -> _Corpus:
         name = entry
     else:
         name = listing.recognised or (source.name if source.is_dir() else source.stem)
-    return _Corpus(name, source, root, listing)
+    return _Corpus(name, source, root, listing, reading)
 
 
 def _first(lines: Sequence[str]) -> Sequence[str]:
@@ -103,7 +104,9 @@ def _manifest(corpus: _Corpus, config: Config) -> Manifest:
     folder = source if source.is_dir() else source.parent
     synthetic = any((place / SYNTHETIC_MARK).exists() for place in (root, folder))
     skipped = (*dropped, *left_out, *problems)
-    return Manifest(name, utterances, {name: root}, synthetic, skipped, tuple(notes))
+    how = {f"{field} from": header for field, header in corpus.reading.columns.items()}
+    how |= {"pattern": corpus.reading.pattern} if corpus.reading.pattern else {}
+    return Manifest(name, utterances, {name: root}, synthetic, skipped, tuple(notes), reading=how)
 
 
 def _peers(corpora: Sequence[str | Path], config: Config) -> list[str]:

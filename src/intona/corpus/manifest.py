@@ -60,6 +60,8 @@ class Manifest:
     skipped: tuple[str, ...] = ()  # What was left out, one line each with the reason.
     notes: tuple[str, ...] = ()  # Such as differences from the published shape.
     pools_own_speakers: bool = False  # Its speaker ids recur in a corpus pooled with it.
+    # The columns and the pattern that the user named for reading it.
+    reading: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -104,7 +104,8 @@ def same_sounds(prints: Sequence[Fingerprint], samples_of: Callable[[int], Float
 
     `samples_of` gives a clip's audio, which decides a match that is too short to be sure of.
     """
-    index, group = _Index(prints), np.arange(len(prints))
+    index = _Index(prints)
+    group: Ints = np.arange(len(prints))
     doubtful: dict[int, tuple[float, int, int]] = {}  # A clip's best match: share, clip and shift.
     for a, b in _candidates(index.words):
         promising = index.promising(a, b)

@@ -9,6 +9,7 @@ from intona.corpus.manifest import Manifest
 from intona.splits.fold import Fold
 from intona.splits.groups import codes
 
+BASELINE = "no-voice"  # Its name in tables.
 SENTENCE, RATE, CHANNELS = SETUP = ("sentence", "sample rate", "channel count")
 DURATION, LEVEL = "duration", "level"
 FACTORS = (DURATION, SENTENCE, RATE, LEVEL, CHANNELS)

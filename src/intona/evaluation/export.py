@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from intona.arrays import Floats
+from intona.evaluation.marks import marked
 from intona.evaluation.results import Evaluation, Predictions
 from intona.evaluation.scores import overall, per_emotion
-from intona.evaluation.statistics import METRICS, Bootstrap, chance, grouped_confusions
+from intona.evaluation.statistics import METRICS, Inference, chance, grouped_confusions
 from intona.models.table import settings_of
 from intona.outputs import csv_text
 from intona.storage import atomic, write_json, write_text
@@ -23,8 +24,7 @@ _ROWS_PER_WRITE = 20_000
 
 def marked_name(evaluation: Evaluation) -> str:
     """The corpus's name with its marks, such as `demo (synthetic)`."""
-    marks = ", ".join(evaluation.marks)
-    return f"{evaluation.manifest.name} ({marks})" if marks else evaluation.manifest.name
+    return marked(evaluation.manifest.name, evaluation.marks)
 
 
 def file_stem(name: str) -> str:
@@ -112,7 +112,8 @@ def run_detail(evaluation: Evaluation, run: Predictions) -> dict[str, Any]:
 
 
 def _details(evaluation: Evaluation) -> dict[str, Any]:
-    manifest, bootstrap = evaluation.manifest, Bootstrap(evaluation)
+    manifest, inference = evaluation.manifest, Inference(evaluation)
+    confounds = evaluation.confounds
     return {
         "protocol": evaluation.config.split.protocol,
         "marks": evaluation.marks,
@@ -120,10 +121,12 @@ def _details(evaluation: Evaluation) -> dict[str, Any]:
         "notes": manifest.notes,
         "labels": manifest.labels,
         "chance": chance(evaluation),
-        "intervals": bootstrap.description,
+        "baseline": confounds.scores
+        | {"uar_by_factor": confounds.uar_by_factor, "warning": confounds.warning},
+        "intervals": inference.description,
         "models": {
             model: {
-                **{metric: bootstrap.interval(model, metric)._asdict() for metric in METRICS},
+                **{metric: inference.interval(model, metric)._asdict() for metric in METRICS},
                 "seeds": [run_detail(evaluation, run) for run in evaluation.runs_of(model)],
             }
             for model in evaluation.models
@@ -136,7 +139,7 @@ def _details(evaluation: Evaluation) -> dict[str, Any]:
                 "difference": c.difference._asdict(),
                 "p_holm": c.p_holm,
             }
-            for c in bootstrap.comparisons()
+            for c in inference.comparisons()
         ],
     }
 

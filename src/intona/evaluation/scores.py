@@ -21,7 +21,7 @@ def row_shares(counts: Ints) -> Floats:
     return _ratio(counts, counts.sum(1, keepdims=True))
 
 
-def per_emotion(counts: Ints) -> dict[str, Floats]:
+def per_emotion(counts: Ints | Floats) -> dict[str, Floats]:
     """Recall, precision and F1 for counts [..., actual, predicted]; NaN if undefined."""
     hits = np.diagonal(counts, axis1=-2, axis2=-1)
     actual, predicted = counts.sum(-1), counts.sum(-2)
@@ -32,7 +32,7 @@ def per_emotion(counts: Ints) -> dict[str, Floats]:
     }
 
 
-def overall(counts: Ints) -> dict[str, Floats]:
+def overall(counts: Ints | Floats) -> dict[str, Floats]:
     """Accuracy, UAR and macro F1 for confusion matrices [..., actual, predicted].
 
     As in scikit-learn, UAR averages the emotions that occur, and F1 those that occur or are

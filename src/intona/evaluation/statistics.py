@@ -16,7 +16,6 @@ from intona.evaluation.jackknife import ROUNDING, Jackknife, Measure
 from intona.evaluation.results import Evaluation, Predictions
 
 METRICS = {"uar": "UAR", "accuracy": "Accuracy", "macro_f1": "Macro F1"}
-RESAMPLES = 2000
 FEW_SPEAKERS = 6
 # More units than this are dealt at random into this many blocks. The blocks are as independent
 # as the units, so the standard error stays the same and the cost stops growing.
@@ -98,17 +97,14 @@ def numbered(units: Ints) -> Ints:
     return blocks[numbers]
 
 
-class Bootstrap:
+class Inference:
     """Intervals and tests over one evaluation's scored speakers, the same for every model."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
         rows = evaluation.runs[0].rows
-        scored = [evaluation.manifest.utterances[row] for row in rows]
-        speakers, units = np.unique(
-            [f"{u.corpus}/{u.speaker}" for u in scored], return_inverse=True
-        )
-        self.by_speaker = len(speakers) > 1 and all(u.speaker for u in scored)
+        units, named = evaluation.voices[rows], evaluation.manifest.utterances
+        self.by_speaker = bool(np.ptp(units)) and all(named[row].speaker for row in rows)
         self.unit_of: Ints = units if self.by_speaker else rows  # For each scored row.
         self.units = len(np.unique(self.unit_of))
         actual, blocks = evaluation.actual[rows], numbered(self.unit_of)
@@ -167,7 +163,7 @@ class Bootstrap:
 
 def interval(evaluation: Evaluation, model: str, metric: str = "uar") -> Interval:
     """A model's score with its confidence interval."""
-    return Bootstrap(evaluation).interval(model, metric)
+    return Inference(evaluation).interval(model, metric)
 
 
 def paired_difference(
@@ -177,6 +173,6 @@ def paired_difference(
     same = a.manifest.utterances == b.manifest.utterances
     if not (same and np.array_equal(a.runs[0].rows, b.runs[0].rows)):
         raise ValueError("A paired difference needs evaluations that score the same utterances.")
-    bootstrap = Bootstrap(a)
-    first, second = (bootstrap.measure(r, metric) for r in (a.runs_of(model_a), b.runs_of(model_b)))
-    return bootstrap.difference(first, second, metric)
+    inference = Inference(a)
+    first, second = (inference.measure(r, metric) for r in (a.runs_of(model_a), b.runs_of(model_b)))
+    return inference.difference(first, second, metric)

@@ -1,6 +1,6 @@
 """A methods paragraph, and the table of settings behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,7 @@ from intona.evaluation.marks import MEANINGS
 from intona.evaluation.results import Evaluation
 from intona.models.table import settings_of, stored_requests, with_members
 from intona.report.page import Block, Folded, Passage
-from intona.report.subject import Subject, counted
+from intona.report.subject import Subject, counted, joined
 
 LOSSES = {"ce": "cross-entropy", "ce_center": "cross-entropy plus center loss"}
 _PROTOCOLS = {
@@ -44,7 +44,8 @@ _MODELS = {
 }
 _SECTIONS = {
     "demo": "the synthetic corpus",
-    "ingest": "reading the corpus",
+    "corpus": "reading the corpus",
+    "ingest": "its labels and audio",
     "split": "the folds",
     "frames": "the frames",
     "praat": "Praat's measures",
@@ -59,10 +60,6 @@ _UNITS = {"ms": "ms", "hz": "Hz"}
 _STATED = {"split.protocol", "split.train_on", "encoder.checkpoints", "ingest.skip_bad_files"}
 
 
-def _listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
 def protocol_phrase(evaluation: Evaluation) -> str:
     split = evaluation.config.split
     phrase = _PROTOCOLS.get(split.protocol, "{folds}")
@@ -70,7 +67,7 @@ def protocol_phrase(evaluation: Evaluation) -> str:
         phrase += ", whose validation part only validated"
     if split.train_on and "{others}" not in phrase:
         phrase += ", with {others} added to the training side"
-    others = _listed(split.train_on or ["other corpora"])
+    others = joined(split.train_on or ["other corpora"])
     return phrase.format(folds=counted(len(evaluation.folds), "fold"), others=others)
 
 
@@ -87,7 +84,7 @@ def _value_phrase(value: Any) -> str:
     if isinstance(value, dict):
         return _value_phrase([f"{old} as {new}" for old, new in value.items()])
     if isinstance(value, tuple | list):
-        return _listed([_value_phrase(each) for each in value]) if value else "none"
+        return joined([_value_phrase(each) for each in value]) if value else "none"
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
@@ -103,6 +100,7 @@ def _settings_sentences(evaluation: Evaluation) -> Iterator[str]:
     """Every setting that these models' scores depend on, so that a reader can repeat the run."""
     config = evaluation.config
     sections = {"demo": asdict(config.demo)} if "demo" in evaluation.manifest.corpora else {}
+    sections["corpus"] = {key: how or "nothing" for key, how in evaluation.manifest.reading.items()}
     sections["ingest"] = {key: value for key, value in asdict(config.ingest).items() if value}
     sections |= {name: asdict(getattr(config, name)) for name in ("split", "frames")}
     if not config.split.other_speakers:
@@ -111,6 +109,8 @@ def _settings_sentences(evaluation: Evaluation) -> Iterator[str]:
         if any(request.name == "prm87" for request in stored_requests((model,), config)):
             sections["praat"] = asdict(config.praat)
         sections |= settings_of(model, config)
+    if "model" in sections:
+        sections["model"]["loss"] = LOSSES[config.model.loss]
     if sections.get("gmm", {}).get("columns") == ():
         sections["gmm"]["columns"] = "all"
     for name, values in sections.items():
@@ -126,38 +126,31 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
     yield (
         f"We scored {counted(len(scored), 'utterance')} of the corpus {manifest.name}"
         + (f" from {counted(speakers, 'speaker')}" if speakers else "")
-        + f", with {counted(len(manifest.labels), 'emotion')} ({_listed(manifest.labels)})."
+        + f", with {counted(len(manifest.labels), 'emotion')} ({joined(manifest.labels)})."
     )
     if manifest.skipped:
         yield f"We left out {counted(len(manifest.skipped), 'item')} of the corpus."
     steps = [f"converted to {RATE_HZ // 1000} kHz mono"]
     steps += ["trimmed of silence"] * audio.trim_silence + ["levelled"] * audio.normalize_level
-    yield f"The audio was {_listed(steps)}."
+    yield f"The audio was {joined(steps)}."
 
 
 def methods_paragraph(subject: Subject) -> str:
-    evaluation, config, bootstrap = subject.evaluation, subject.evaluation.config, subject.bootstrap
-    phrases = [
-        _model_phrase(model, config) for model in with_members(tuple(evaluation.models), config)
-    ]
-    last = config.seed + subject.seeds - 1
-    seeds = (
-        f"averaged over seeds {config.seed} to {last}" if subject.seeds > 1 else f"from seed {last}"
-    )
+    evaluation, config = subject.evaluation, subject.evaluation.config
+    models = with_members(tuple(evaluation.models), config)
+    seeds = "from seed" if subject.seeds == 1 else f"averaged over seeds {config.seed} to"
     sentences = [
         *_data_sentences(evaluation),
-        f"The models were {_listed(phrases)}.",
+        f"The models were {joined([_model_phrase(model, config) for model in models])}.",
         f"The protocol was {protocol_phrase(evaluation)}. Scaling and every choice of "
         "hyperparameters used the training side alone.",
-        f"On the same folds, a naive Bayes baseline on the {_listed(FACTORS)} of each utterance "
+        f"On the same folds, a naive Bayes baseline on the {joined(FACTORS)} of each utterance "
         f"reached a UAR of {evaluation.confounds.scores['uar']:.3f}.",
         *(MEANINGS[mark] for mark in evaluation.marks),
         "We report unweighted average recall (UAR), accuracy and macro F1, pooled over the folds "
-        f"and {seeds}. INTERVALS",
+        f"and {seeds} {config.seed + subject.seeds - 1}. {subject.inference.method}",
+        f"The software was Intona {version('intona')}, with the following settings.",
     ]
-    if len(evaluation.models) > 1:
-        sentences.append("Models were compared in pairs, with Holm's correction.")
-    sentences.append(f"The software was Intona {version('intona')}, with the following settings.")
     return " ".join([*sentences, *_settings_sentences(evaluation)])
 
 

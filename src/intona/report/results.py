@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from intona.evaluation.groups import Groups
+from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.scores import per_emotion, row_shares
 from intona.evaluation.statistics import (
     CONFIDENCE,
@@ -14,6 +14,7 @@ from intona.evaluation.statistics import (
     chance,
     pooled_confusion,
 )
+from intona.evaluation.subgroups import Groups
 from intona.report.charts import grouped_bars, heat_map, interval_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Answer, Block, Folded
@@ -31,7 +32,7 @@ def _standing(subject: Subject) -> str:
     first = subject.places[0]
     if len(subject.places) == 1:
         return ""
-    pairs = [(*c.models, c.p_holm) for c in subject.bootstrap.comparisons()]
+    pairs = [(*c.models, c.p_holm) for c in subject.inference.comparisons()]
     close = {b: p for a, b, p in pairs if a in first and b not in first and p >= SIGNIFICANCE}
     if len(first) > 1:
         if close:
@@ -44,7 +45,7 @@ def _standing(subject: Subject) -> str:
 
 def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
     evaluation, manifest = subject.evaluation, subject.evaluation.manifest
-    uar, low, high = subject.bootstrap.interval(subject.best)
+    uar, low, high = subject.inference.interval(subject.best)
     guess, count = chance(evaluation)["uar"], len(subject.ranking)
     verb = "scores" if count == 1 else f"is the best of {count} models, with"
     first, whose = subject.places[0], ""
@@ -52,7 +53,8 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
         verb, whose = "tie, with", f" of {subject.best}:"
         verb = verb if len(first) == count else f"tie for first of {count} models, with"
     details = [
-        f"{CONFIDENCE:.0%} interval{whose} {low:.3f} to {high:.3f}; chance is {guess:.3f}."
+        f"{CONFIDENCE:.0%} interval{whose} {low:.3f} to {high:.3f}; chance is {guess:.3f}, and "
+        f"a baseline that hears no voice reaches {evaluation.confounds.scores['uar']:.3f}."
         + (" The interval does not exclude guessing." if low <= guess else "")
         + _standing(subject),
         f"Protocol {evaluation.config.split.protocol}: {protocol_phrase(evaluation)}. "
@@ -60,7 +62,8 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
         f"{counted(len(subject.labels), 'emotion')}, {counted(subject.seeds, 'seed')}.",
     ]
     skipped = [f"Left out: {len(manifest.skipped):,}. See Corpus."] if manifest.skipped else []
-    shown = list(dict.fromkeys([*skipped, *warnings, *manifest.notes]))
+    confounded = filter(None, [evaluation.confounds.warning])
+    shown = list(dict.fromkeys([*confounded, *skipped, *warnings, *manifest.notes]))
     if len(shown) > _MOST_WARNINGS:
         shown[_MOST_WARNINGS:] = [f"And {len(shown) - _MOST_WARNINGS:,} more. See Corpus."]
     headline = f"{joined(first)} {verb} UAR {uar:.3f} on {manifest.name}"
@@ -68,17 +71,19 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
 
 
 def models(subject: Subject) -> list[Block]:
-    evaluation, bootstrap, guess = subject.evaluation, subject.bootstrap, chance(subject.evaluation)
+    evaluation, inference, guess = subject.evaluation, subject.inference, chance(subject.evaluation)
     header = ["Model", *(name + end for name in METRICS.values() for end in ("", " low", " high"))]
     rows: list[list[Cell]] = [
-        [model, *(value for metric in METRICS for value in bootstrap.interval(model, metric))]
+        [model, *(value for metric in METRICS for value in inference.interval(model, metric))]
         for model in subject.ranking
     ]
-    rows.append(["chance", *(value for m in METRICS for value in (guess[m], None, None))])
+    confounds = evaluation.confounds
+    for name, scores in ((BASELINE, confounds.scores), ("chance", guess)):
+        rows.append([name, *(value for m in METRICS for value in (scores[m], None, None))])
     figures = [
         interval_chart(
             subject.heading(metric, f"{METRICS[metric]}, with {CONFIDENCE:.0%} intervals"),
-            {model: bootstrap.interval(model, metric) for model in subject.ranking},
+            {model: inference.interval(model, metric) for model in subject.ranking},
             METRICS[metric],
             limits=(0, 1),
             reference=("chance", guess[metric]),
@@ -86,11 +91,23 @@ def models(subject: Subject) -> list[Block]:
         for metric in ("uar", "accuracy")
     ]
     blocks: list[Block] = [
-        f"UAR is the mean of the emotions' recalls. {bootstrap.description}"
+        f"UAR is the mean of the emotions' recalls. {inference.description}"
         + " Picking the best of several models flatters its score." * (len(subject.places) > 1)
         + "".join(f" {tie}" for tie in ties(subject.places)),
         *figures,
         subject.table("models", f"Scores with {CONFIDENCE:.0%} intervals", header, rows),
+        f"The row '{BASELINE}' is a baseline that sees only each utterance's {joined(FACTORS)}.",
+        Folded(
+            "Each of those alone",
+            [
+                subject.table(
+                    "baseline",
+                    "UAR without hearing the voice",
+                    ["Factor", "UAR"],
+                    list(confounds.uar_by_factor.items()),
+                )
+            ],
+        ),
     ]
     if subject.seeds > 1:
         rows = []
@@ -103,7 +120,7 @@ def models(subject: Subject) -> list[Block]:
 
 
 def comparisons(subject: Subject) -> list[Block]:
-    pairs = subject.bootstrap.comparisons()
+    pairs = subject.inference.comparisons()
     if not pairs:
         return []
     header = ["Model", "Against", "UAR difference", "Low", "High", "p", "p (Holm)"]
@@ -221,7 +238,7 @@ def speakers(subject: Subject) -> list[Block]:
     # A speaker's interval is over utterances, and a gender's over its speakers.
     for field, units in (
         ("speaker", evaluation.runs[0].rows),
-        ("gender", subject.bootstrap.unit_of),
+        ("gender", subject.inference.unit_of),
     ):
         if not any(getattr(u, field) for u in scored):
             continue

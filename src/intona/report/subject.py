@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from intona.evaluation.export import marked_name
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import Bootstrap, places
+from intona.evaluation.statistics import Inference, places
 from intona.report.charts import Heading
 from intona.report.table import Cell, Table
 
@@ -35,8 +35,8 @@ class Subject:
     prefix: str = ""  # Of file names, when the report covers several corpora.
 
     @functools.cached_property
-    def bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.evaluation)
+    def inference(self) -> Inference:
+        return Inference(self.evaluation)
 
     @functools.cached_property
     def places(self) -> list[list[str]]:

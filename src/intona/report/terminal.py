@@ -2,15 +2,16 @@
 
 import itertools
 
+from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.export import marked_name
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import CONFIDENCE, METRICS, Bootstrap, chance, places
-from intona.report.subject import ties
+from intona.evaluation.statistics import CONFIDENCE, METRICS, Inference, chance, places
+from intona.report.subject import joined, ties
 
 
 def ranked_table(evaluation: Evaluation) -> str:
     """The models by UAR, with its interval, above the scores of guessing."""
-    bootstrap, ranked = Bootstrap(evaluation), places(evaluation)
+    inference, ranked = Inference(evaluation), places(evaluation)
 
     def row(name: str, scores: dict[str, float], interval: str) -> list[str]:
         uar, *others = (f"{scores[metric]:.3f}" for metric in METRICS)
@@ -19,8 +20,9 @@ def ranked_table(evaluation: Evaluation) -> str:
     first, *rest = METRICS.values()
     rows = [["Model", first, f"{CONFIDENCE:.0%} interval", *rest]]
     for model in itertools.chain(*ranked):
-        _, low, high = bootstrap.interval(model)
+        _, low, high = inference.interval(model)
         rows.append(row(model, evaluation.scores(model), f"{low:.3f} to {high:.3f}"))
+    rows.append(row(f"({BASELINE})", evaluation.confounds.scores, ""))
     rows.append(row("(chance)", chance(evaluation), ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
 
@@ -31,7 +33,9 @@ def ranked_table(evaluation: Evaluation) -> str:
         + (f", mean of {seeds} seeds" if seeds > 1 else ""),
         *("  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in rows),
         *ties(ranked),
-        bootstrap.description,
+        inference.description,
+        f"({BASELINE}) sees only the {joined(FACTORS)}.",
+        *filter(None, [evaluation.confounds.warning]),
     ]
     if skipped := evaluation.manifest.skipped:
         lines.append(f"Left out: {len(skipped):,}. details.json lists them.")

@@ -10,18 +10,15 @@ from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.errors import IntonaError, log
 from intona.evaluation.jackknife import Measure
-from intona.evaluation.results import SPEAKER_DEPENDENT, Evaluation
-from intona.evaluation.statistics import Bootstrap
+from intona.evaluation.marks import marked
+from intona.evaluation.results import Evaluation
+from intona.evaluation.statistics import Inference
 from intona.report.page import Section
 from intona.splits.fold import Fold
 from intona.splits.protocols import make_folds
 from intona.studies.claims import Finding, Points
 
 Changes = Mapping[str, Any]  # Settings by dotted key.
-
-
-def _marked(name: str, marks: Sequence[str]) -> str:
-    return f"{name} ({', '.join(marks)})" if marks else name
 
 
 @dataclass(frozen=True)
@@ -36,32 +33,34 @@ class Panel:
 
     @property
     def title(self) -> str:
-        return _marked(self.protocol, self.evaluation.marks)
+        return marked(self.protocol, self.evaluation.marks)
 
     @functools.cached_property
-    def bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.evaluation)
+    def inference(self) -> Inference:
+        return Inference(self.evaluation)
 
     def _mean(self, cells: Sequence[str], metric: str = "uar") -> Measure:
         runs_of = self.evaluation.runs_of
-        return Measure.mean([self.bootstrap.measure(runs_of(cell), metric) for cell in cells])
+        return Measure.mean([self.inference.measure(runs_of(cell), metric) for cell in cells])
 
     def score(self, *cells: str, metric: str = "uar") -> Points:
         """The mean score of these cells, in percent."""
-        estimate, low, high = self.bootstrap.score(self._mean(cells, metric), metric)
+        estimate, low, high = self.inference.score(self._mean(cells, metric), metric)
         return 100 * estimate, 100 * low, 100 * high
 
     def gain(self, cells: Sequence[str], over: Sequence[str]) -> Points:
         """The mean UAR of some cells less that of others, paired by speaker."""
-        estimate, low, high, _ = self.bootstrap.difference(self._mean(cells), self._mean(over))
+        estimate, low, high, _ = self.inference.difference(self._mean(cells), self._mean(over))
         return 100 * estimate, 100 * low, 100 * high
 
 
+def shared_marks(panels: Sequence[Panel]) -> list[str]:
+    """Those of every panel. A mark of some protocols alone stands beside those protocols."""
+    return [m for m in panels[0].evaluation.marks if all(m in p.evaluation.marks for p in panels)]
+
+
 def corpus_title(panels: Sequence[Panel]) -> str:
-    """The corpus with the marks that do not depend on the protocol."""
-    evaluation = panels[0].evaluation
-    marks = [mark for mark in evaluation.marks if mark != SPEAKER_DEPENDENT]
-    return _marked(evaluation.manifest.name, marks)
+    return marked(panels[0].evaluation.manifest.name, shared_marks(panels))
 
 
 def paper_title(theirs: str, manifest: Manifest) -> str:

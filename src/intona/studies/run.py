@@ -65,7 +65,7 @@ def _opening(study: Study, full: bool, warnings: list[str]) -> list[Block]:
         for verdict, count in verdicts.most_common()
     )
     details = [f"{study.title}, in the {'full' if full else 'quick'} setting.", RULE]
-    details += [f"{panel.protocol}: {panel.bootstrap.description}" for panel in study.panels]
+    details += [f"{panel.protocol}: {panel.inference.description}" for panel in study.panels]
     # A mark of some protocols alone stands beside those protocols' numbers.
     marks = [
         mark
