@@ -2,10 +2,10 @@ import pickle
 import struct
 import tracemalloc
 
-import av
 import numpy as np
 import pytest
 import soundfile
+from encoded import encode
 
 from intona import audio
 from intona.audio import RATE_HZ, AudioError, load_audio, load_clip, stream_audio, to_mono_16k
@@ -19,9 +19,20 @@ ENCODED = {
     "live.webm": ("libopus", {"live": "1"}),
     "untagged.mp3": ("libmp3lame", {"write_xing": "0"}),
     "a.aac": ("aac", {}),
+    "a.3gp": ("aac", {}),
+    "a.mkv": ("flac", {}),
+    "a.avi": ("libmp3lame", {}),
+    "a.wma": ("wmav2", {}),
+    "a.flv": ("aac", {}),
+    "a.ts": ("mp2", {}),
+    "a.wv": ("wavpack", {}),
+    "flac.oga": ("flac", {}),
+    "mp3.wav": ("libmp3lame", {}),
 }
 STATE_THEIR_LENGTH = ["a.wav", "a.FLAC", "a.ogg", "a.opus", "a.aiff", "a.au", "rf64.wav"]
-STATE_THEIR_LENGTH += ["a.mp3", "a.m4a", "a.webm"]
+STATE_THEIR_LENGTH += ["a.mp3", "a.m4a", "a.webm", "a.3gp", "a.mkv", "a.wv", "flac.oga"]
+STATE_THEIR_LENGTH += ["a.caf", "a.w64", "a.sph"]
+DELAYED = ["a.avi", "a.wma", "a.flv", "mp3.wav"]  # They state a length, but not the codec's delay.
 EVERY_FORMAT = sorted({*STATE_THEIR_LENGTH, *ENCODED})
 
 
@@ -33,17 +44,11 @@ def sweep(rate_hz, seconds=4.0):
 def write(path, samples, rate_hz=48_000):
     if path.name not in ENCODED:
         kinds = {"a.opus": {"format": "OGG", "subtype": "OPUS"}, "rf64.wav": {"format": "RF64"}}
+        kinds["a.sph"] = {"format": "NIST"}
         soundfile.write(path, samples, rate_hz, **kinds.get(path.name, {}))
         return path
     codec, options = ENCODED[path.name]
-    layout = "mono" if samples.ndim == 1 else "stereo"
-    with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate=rate_hz, layout=layout)
-        planes = np.ascontiguousarray(np.atleast_2d(samples.T))
-        frame = av.AudioFrame.from_ndarray(planes, format="fltp", layout=layout)
-        frame.sample_rate, frame.pts = rate_hz, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return path
+    return encode(path, codec, samples, rate_hz=rate_hz, options=options)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +76,9 @@ def test_a_segment_is_that_part_of_the_whole(files, name, start_s):
     whole, part = load_audio(files[name]), load_audio(files[name], start_s, start_s + 1)
     assert len(part) == RATE_HZ
     start = round(start_s * RATE_HZ)
-    slack = range(-16, 17) if name.endswith("webm") else [0]  # WebM times are in milliseconds.
+    slack = (
+        range(-16, 17) if name.endswith(("webm", "mkv")) else [0]
+    )  # Their times are in milliseconds.
     assert min(error_of(whole[start + shift :], part) for shift in slack) < 0.05
 
 
@@ -82,7 +89,7 @@ def test_streamed_blocks_make_up_the_whole(files, name):
     np.testing.assert_array_equal(np.concatenate(blocks), load_audio(files[name]))
 
 
-@pytest.mark.parametrize("name", STATE_THEIR_LENGTH)
+@pytest.mark.parametrize("name", [*STATE_THEIR_LENGTH, *DELAYED])
 def test_a_truncated_file_is_refused(files, name, tmp_path):
     data = files[name].read_bytes()
     (tmp_path / name).write_bytes(data[: len(data) * 3 // 4])
@@ -144,7 +151,7 @@ def test_wav_of_any_depth_and_rate(tmp_path, subtype, rate_hz):
 
 
 def test_an_array_and_its_file_give_the_same_samples(tmp_path):
-    stereo = np.c_[sweep(44_100, 15), sweep(44_100, 15)[::-1]]
+    stereo = np.c_[sweep(44_100, 15), 0.3 * np.roll(sweep(44_100, 15), 40)]
     soundfile.write(tmp_path / "a.wav", stereo, 44_100, "FLOAT")
     np.testing.assert_allclose(
         to_mono_16k(stereo, 44_100), load_audio(tmp_path / "a.wav"), atol=1e-6
@@ -164,9 +171,16 @@ def test_channels_that_cancel_do_not_become_silence():
         ("a.wav", b"", "is empty"),
         ("a.wav", wav_header(0), "is empty"),
         ("a.wav", wav_header(200, rate_hz=1) + bytes(200), "sample rate of 1 Hz"),
-        ("a.wav", b"not audio at all", "not .wav audio"),
-        ("a.m4a", b"not audio at all", "not .m4a audio"),
-        ("a.wma", b"x", "no supported format"),
+        ("a.wav", b"not audio at all", "not audio"),
+        ("a.m4a", b"not audio at all", "not audio"),
+        ("a.au", b"not audio at all" * 99, "not audio"),
+        ("a.raw", b"not audio at all" * 99, "not audio"),
+        ("a.ogg", b"OggS", "truncated"),
+        ("a.wav", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+        ("a.wav", b"/annex/objects/SHA256E-s60000--0.wav\n", "git annex get"),
+        ("a.wav", b"outs:\n- md5: 0\n  path: a.wav\n", "dvc pull"),
+        ("a.mp3", b"\n<!DOCTYPE html><title>404</title>", "web page"),
+        ("a.mp3", b'{"error": "quota"}', "server's message"),
     ],
 )
 def test_a_bad_file_is_named_with_its_fault(tmp_path, name, content, reason):
@@ -177,11 +191,45 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, name, content, reason):
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
-def test_a_playlist_with_an_audio_suffix_is_not_followed(tmp_path):
+def test_a_file_that_was_not_fetched_names_the_command(tmp_path):
+    (tmp_path / "a.wav").symlink_to(".git/annex/objects/x/y")
+    (tmp_path / "b.wav.dvc").write_text("outs:")
+    for name, command in ("a.wav", "git annex get"), ("b.wav", "dvc pull"):
+        with pytest.raises(AudioError, match=command):
+            load_audio(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["list.mp3", "list.m3u8"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ffconcat version 1.0\nfile a.mp3\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\na.mp3\n#EXT-X-ENDLIST\n",
+    ],
+)
+def test_a_playlist_is_not_followed(tmp_path, monkeypatch, name, text):
+    monkeypatch.chdir(tmp_path)
     write(tmp_path / "a.mp3", sweep(48_000, 1))
-    (tmp_path / "list.mp3").write_text("ffconcat version 1.0\nfile a.mp3\n")
-    with pytest.raises(AudioError, match=r"not \.mp3 audio"):
-        load_audio(tmp_path / "list.mp3")
+    (tmp_path / name).write_text(text)
+    with pytest.raises(AudioError, match="is a playlist"):
+        load_audio(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+def test_the_suffix_does_not_matter(files, name, tmp_path, capfd):
+    expected = load_audio(files[name])
+    assert len(expected) == pytest.approx(4 * RATE_HZ, abs=1600)
+    for other in "none", "b.wav", "b.mp3", "b.raw", "b.png", "c:d.txt":
+        (tmp_path / other).write_bytes(files[name].read_bytes())
+        np.testing.assert_array_equal(load_audio(tmp_path / other), expected)
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.FLAC", "a.ogg", "a.opus", "a.aiff", "a.au"])
+def test_plain_files_keep_the_samples_and_speed_of_libsndfile(files, name, monkeypatch):
+    monkeypatch.setattr("av.open", None)
+    expected = to_mono_16k(*soundfile.read(files[name], dtype="float32"))
+    np.testing.assert_array_equal(load_audio(files[name]), expected)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])

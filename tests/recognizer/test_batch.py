@@ -2,9 +2,11 @@ import shutil
 
 import pytest
 from bundled import files, svm_bundle, tiny
+from encoded import call
 
 import intona
 from intona import parallel
+from intona.config.load import with_overrides
 from intona.recognizer import batch
 
 
@@ -24,6 +26,13 @@ def test_workers_give_the_same_results_and_pass_a_bad_file_on(eager, tmp_path):
     *results, error, last = batch.predict_files(recognizer, [*files(), missing, files()[0]], "")
     assert [*results, last] == [recognizer.predict(file) for file in [*files(), files()[0]]]
     assert str(error).startswith(f"{missing} is missing")
+
+
+def test_workers_read_the_chosen_channel(eager, tmp_path):
+    recognizer = intona.load(svm_bundle(), with_overrides(eager, {"ingest.channel": "2"}))
+    path = call(tmp_path / "call.wav")
+    results = list(batch.predict_files(recognizer, 20 * [path], ""))
+    assert results == 20 * [intona.load(svm_bundle()).predict(path, channel=2)]
 
 
 def test_a_bundle_that_is_replaced_midway_is_not_mixed_in(eager, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from bundled import TINY_ARGUMENTS, conversation, demo, files, svm_bundle
+from encoded import call
 
 import intona
 from intona.cli import main
@@ -53,6 +54,38 @@ def test_an_array_gives_what_its_file_gives(recognizer):
 def test_a_wrong_array_is_refused(recognizer, samples, rate_hz, message):
     with pytest.raises(intona.IntonaError, match=message):
         recognizer.predict(samples, rate_hz)
+
+
+def test_a_channel_is_asked_for_and_chosen_in_python(recognizer, tmp_path):
+    samples, rate_hz = soundfile.read(path := call(tmp_path / "call.wav"))
+    for given in (path,), (samples, rate_hz):
+        with pytest.raises(intona.IntonaError, match=r"different voices.*channel=1"):
+            recognizer.predict(*given)
+        with pytest.raises(intona.IntonaError, match="different voices"):
+            next(recognizer.timeline(*given))
+        with pytest.raises(intona.IntonaError, match="no channel 3"):
+            recognizer.predict(*given, channel=3)
+        with pytest.raises(intona.IntonaError, match="names no channel"):
+            recognizer.predict(*given, channel=0)
+        for channel, alone in (
+            (1, samples[:, 0]),
+            ("right", samples[:, 1]),
+            ("mix", samples.mean(1)),
+        ):
+            assert recognizer.predict(*given, channel=channel) == recognizer.predict(alone, rate_hz)
+            parts = recognizer.timeline(*given, channel=channel)
+            assert list(parts) == list(recognizer.timeline(alone, rate_hz))
+
+
+@pytest.mark.parametrize("mode", [[], ["--timeline"]])
+def test_a_channel_is_asked_for_and_chosen_on_the_command_line(predict, tmp_path, mode):
+    path = call(tmp_path / "call.wav")
+    status, rows, errors = predict(path, *mode)
+    assert (status, rows) == (1, [])
+    assert "--channel" in errors
+    chosen = [predict(path, *mode, option) for option in ("--channel=right", "-Singest.channel=2")]
+    soundfile.write(path, soundfile.read(path)[0][:, 1], 16000)
+    assert [result[:2] for result in chosen] == 2 * [(0, predict(path, *mode)[1])]
 
 
 def test_threads_can_share_a_recognizer(recognizer):

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import soundfile
 from bundled import conversation, files, svm_bundle
+from encoded import call
 from starlette.testclient import TestClient
 
 import intona
 from intona.serve.analysis import analyse
 from intona.serve.app import make_app, serve
 
-LIMIT = 200_000
+LIMIT = 900_000
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +31,23 @@ def test_an_upload_gives_the_probabilities_of_its_file(client, recognizer):
     assert answer["probabilities"] == expected.probabilities
     assert [part["predicted"] for part in answer["timeline"]] == [expected.predicted]
     assert answer["marks"] == ["synthetic"]
+
+
+@pytest.mark.parametrize("query", ["", "?name=note", "?name=a.amr"])
+def test_an_upload_may_have_any_name(client, recognizer, query):
+    answer = client.post(f"/predict{query}", content=files()[0].read_bytes()).json()
+    assert answer["probabilities"] == recognizer.predict(files()[0]).probabilities
+
+
+def test_two_voices_are_a_question_that_channel_answers(client, recognizer, tmp_path):
+    body = call(tmp_path / "call.wav").read_bytes()
+    asked = client.post("/predict?name=call.wav", content=body)
+    assert (asked.status_code, asked.json()["channels"]) == (422, 2)
+    assert "&channel=" in asked.json()["error"]
+    answer = client.post("/predict?channel=right", content=body).json()
+    expected = recognizer.predict(tmp_path / "call.wav", channel=2)
+    assert answer["probabilities"] == expected.probabilities
+    assert "names no channel" in client.post("/predict?channel=0", content=body).json()["error"]
 
 
 def test_several_sentences_give_the_mean_of_their_timeline(recognizer, tmp_path):
@@ -59,7 +77,7 @@ def test_a_steady_buzz_has_a_pitch_and_no_emotion(client):
         ("mine.wav", {"content": b"no audio"}, 422, "mine.wav "),
         ("mine.m4a", {"content": b"no audio"}, 422, "mine.m4a "),
         ("mine.wav", {"content": b""}, 422, "is empty"),
-        ("mine.txt", {"content": b"x"}, 415, ".flac"),
+        ("mine.txt", {"content": b"x"}, 422, "mine.txt "),
         ("mine.wav", {"files": {"file": b"x"}}, 415, "--data-binary"),
         ("mine.wav", {"content": bytes(LIMIT + 1)}, 413, "limit"),
         ("mine.wav", {"content": iter([bytes(LIMIT), b"x"])}, 413, "limit"),

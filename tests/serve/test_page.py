@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from bundled import files, svm_bundle
+from encoded import call
 from playwright.sync_api import expect, sync_playwright
 
 import intona
@@ -85,6 +86,18 @@ def test_a_dropped_file_replaces_an_error(page):
     page.evaluate(DROP, [list(files()[0].read_bytes()), "good.wav"])
     expect(page.locator("#predicted")).to_have_text(LABEL)
     expect(page.locator("#error")).to_be_hidden()
+
+
+def test_the_page_asks_which_channel(page, tmp_path):
+    page.set_input_files("#file", call(tmp_path / "call.wav"))
+    expect(page.locator("#question")).to_contain_text("call.wav has different voices")
+    page.get_by_role("button", name="Left").click()
+    expect(page.locator("#predicted")).to_have_text(LABEL)
+    page.get_by_role("button", name="Right").click()
+    right = intona.load(svm_bundle()).predict(tmp_path / "call.wav", channel=2)
+    expect(page.locator("#predicted")).to_have_text(right.predicted)
+    page.set_input_files("#file", files()[0])
+    expect(page.locator("#channels")).to_be_hidden()
 
 
 def test_a_recording_is_analysed(page):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from intona.config.load import with_overrides
 from intona.config.schema import Config
 from intona.errors import IntonaError, log
 
@@ -33,6 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["female", "male"],
         default="",
         help="for a bundle trained with praat.gender_ceilings",
+    )
+    parser.add_argument(
+        "--channel",
+        help="where channels hold different voices: 1 or left, 2 or right, and so on, or mix",
     )
 
 
@@ -71,16 +76,17 @@ def _clips(recognizer: "Recognizer", files: list[Path], gender: str, table: _Tab
 
 def _speaker(recognizer: "Recognizer", files: list[Path], gender: str, table: _Table) -> None:
     from intona.audio import RATE_HZ, load_audio
+    from intona.channels import MIX
 
     read: list[Path] = []
 
     def readable() -> Iterator["Floats"]:
         for file in files:
             with table.trying(file):
-                yield load_audio(file)
+                yield load_audio(file, channel=recognizer.channel)
                 read.append(file)
 
-    results = recognizer.predict_speaker(readable(), RATE_HZ, gender=gender)
+    results = recognizer.predict_speaker(readable(), RATE_HZ, gender=gender, channel=MIX)
     for file, result in zip(read, results, strict=True):
         table.write([str(file), *result.cells(recognizer.labels)])
 
@@ -115,6 +121,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     if args.plot and (args.plot.suffix.lower() != ".svg" or not args.timeline):
         raise IntonaError("--plot draws a timeline as SVG: give --timeline --plot FILE.svg.")
+    if args.channel:
+        config = with_overrides(config, {"ingest.channel": args.channel})
     recognizer, table = load(args.bundle, config), _Table()
     recognizer.check_gender(args.gender)
     if not args.same_speaker:

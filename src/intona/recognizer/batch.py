@@ -17,14 +17,14 @@ _OPENED: dict[str, Recognizer] = {}  # By key, so that a process opens a bundle 
 
 
 def _attempt(
-    folder: Path, key: str, machine: Config, gender: str, file: Path
+    folder: Path, key: str, machine: Config, gender: str, channel: str, file: Path
 ) -> Result | IntonaError:
     if key not in _OPENED:
         if (recognizer := Recognizer(folder, machine)).key != key:
             raise IntonaError(f"The bundle {folder} was replaced while in use. Predict again.")
         _OPENED[key] = recognizer
     try:
-        return _OPENED[key].predict(file, gender=gender)
+        return _OPENED[key].predict(file, gender=gender, channel=channel)
     except IntonaError as error:
         return error
 
@@ -34,7 +34,9 @@ def predict_files(
 ) -> Iterator[Result | IntonaError]:
     """Each file's result, or why it has none, in order and as they come."""
     _OPENED[recognizer.key], config = recognizer, recognizer.config
-    attempt = functools.partial(_attempt, recognizer.folder, recognizer.key, config, gender)
+    attempt = functools.partial(
+        _attempt, recognizer.folder, recognizer.key, config, gender, recognizer.channel
+    )
     # An encoder already keeps every core busy, and workers would crowd one GPU's memory.
     on_gpu = "torch" in sys.modules and resolve_device(config.model.device) == "cuda"
     if recognizer.encoders or on_gpu:

@@ -21,7 +21,7 @@ from intona.models.interface import Data
 from intona.models.table import entry_of, requests_of, with_members
 from intona.parallel import one_thread
 from intona.recognizer.bundle import ABOUT, WEIGHTS, bundle_key, damaged, read_bundle
-from intona.recognizer.inputs import Audio, blocks_of, samples_of
+from intona.recognizer.inputs import Audio, Channel, blocks_of, chosen_channel, samples_of
 from intona.recognizer.settings import settings_for_use
 from intona.recognizer.speech import has_speech, utterances
 
@@ -58,7 +58,11 @@ class Segment(Result):
 
 
 class Recognizer:
-    """A trained model. `gender` is read only by a bundle trained with praat.gender_ceilings."""
+    """A trained model.
+
+    `gender` is read only by a bundle trained with praat.gender_ceilings. `channel` says which
+    voice is meant where channels differ; the default is ingest.channel of `machine`.
+    """
 
     def __init__(self, folder: Path, machine: Config | None = None) -> None:
         bundle = read_bundle(folder)
@@ -69,6 +73,7 @@ class Recognizer:
             bundle.about.card,
         )
         self.config = config = settings_for_use(folder, bundle.about, machine)
+        self.channel = chosen_channel(machine.ingest.channel if machine else None)
         self.columns = ["predicted", *(f"p_{label}" for label in self.labels)]
         self.speaker_adapted = config.adapt.speaker
         models = with_members((self.model,), config)
@@ -136,19 +141,32 @@ class Recognizer:
                 raise self._mismatch from error
         return dict(zip(self.labels, each[self.model][0].tolist(), strict=True))
 
-    def predict(self, audio: Audio, rate_hz: float | None = None, *, gender: str = "") -> Result:
+    def predict(
+        self,
+        audio: Audio,
+        rate_hz: float | None = None,
+        *,
+        gender: str = "",
+        channel: Channel = None,
+    ) -> Result:
         """One utterance: a path, or an array [samples] or [samples, channels] with its rate."""
         self.check_single()
-        return self.predict_speaker([audio], rate_hz, gender=gender)[0]
+        return self.predict_speaker([audio], rate_hz, gender=gender, channel=channel)[0]
 
     def predict_speaker(
-        self, clips: Iterable[Audio], rate_hz: float | None = None, *, gender: str = ""
+        self,
+        clips: Iterable[Audio],
+        rate_hz: float | None = None,
+        *,
+        gender: str = "",
+        channel: Channel = None,
     ) -> list[Result]:
         """Clips of one speaker. A speaker-adapted bundle normalises by those that hold speech."""
         self.check_gender(gender)
         if isinstance(clips, str | os.PathLike):
             raise IntonaError("predict_speaker takes a list of paths or arrays, not one path.")
-        decoded = (samples_of(clip, rate_hz) for clip in clips)
+        chosen = chosen_channel(channel) or self.channel
+        decoded = (samples_of(clip, rate_hz, chosen) for clip in clips)
         each: Iterable[Features] = (
             self._features(s, gender) if has_speech(s) else {} for s in decoded
         )
@@ -167,6 +185,7 @@ class Recognizer:
         *,
         gender: str = "",
         same_speaker: bool = False,
+        channel: Channel = None,
     ) -> Iterator[Segment]:
         """Each stretch of speech in a recording of any length, as it is read.
 
@@ -175,18 +194,19 @@ class Recognizer:
         self.check_gender(gender)
         if not same_speaker:
             self.check_single()
+        chosen = chosen_channel(channel) or self.channel
         scales: _Scales = {}
         for name in self._recipes if self.speaker_adapted else ():
             # A pass of its own, since keeping the features would grow with the recording.
-            parts = (samples for _, _, samples in utterances(blocks_of(audio, rate_hz)))
+            parts = (samples for _, _, samples in utterances(blocks_of(audio, rate_hz, chosen)))
             features = (self._extract(name, samples, gender) for samples in parts)
             scales[name] = speaker_scale(features, "this recording")
-        for start_s, end_s, samples in utterances(blocks_of(audio, rate_hz)):
+        for start_s, end_s, samples in utterances(blocks_of(audio, rate_hz, chosen)):
             yield Segment(
                 self._probabilities(self._features(samples, gender), scales), start_s, end_s
             )
 
 
 def load(bundle: str | os.PathLike[str], config: Config | None = None) -> Recognizer:
-    """Open a bundle. Of `config`, only model.device and encoder.checkpoints apply."""
+    """Open a bundle. Of `config`, model.device, encoder.checkpoints and ingest.channel apply."""
     return Recognizer(Path(bundle), config)

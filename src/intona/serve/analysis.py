@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from intona.audio import RATE_HZ, load_audio
+from intona.channels import MIX
 from intona.features.grid import Grid
 from intona.features.pitch import f0_hz
+from intona.recognizer.inputs import chosen_channel
 from intona.recognizer.recognizer import Recognizer, Result, Segment
 from intona.report.timeline import pitch_figure, timeline_figure
 
@@ -21,12 +23,19 @@ def _mean(segments: list[Segment]) -> Result:
     return Result(dict(zip(segments[0].probabilities, mean.tolist(), strict=True)))
 
 
-def analyse(recognizer: Recognizer, file: Path, gender: str, figures: bool) -> dict[str, Any]:
-    samples, frames = load_audio(file), recognizer.config.frames
+def analyse(
+    recognizer: Recognizer, file: Path, gender: str, figures: bool, channel: str = ""
+) -> dict[str, Any]:
+    samples = load_audio(file, channel=chosen_channel(channel) or recognizer.channel)
+    frames = recognizer.config.frames
     duration_s = len(samples) / RATE_HZ
-    segments = list(recognizer.timeline(samples, RATE_HZ, gender=gender))
+    segments = list(recognizer.timeline(samples, RATE_HZ, gender=gender, channel=MIX))
     averaged = duration_s > _ONE_UTTERANCE_S and len(segments) > 1
-    result = _mean(segments) if averaged else recognizer.predict(samples, RATE_HZ, gender=gender)
+    result = (
+        _mean(segments)
+        if averaged
+        else recognizer.predict(samples, RATE_HZ, gender=gender, channel=MIX)
+    )
     grid = Grid.of(samples, frames)
     contour_hz = f0_hz(samples, grid, frames)
     answer = {

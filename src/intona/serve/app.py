@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import tempfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from intona.audio import MAX_UTTERANCE_S, SUFFIXES, AudioError
+from intona.audio import MAX_UTTERANCE_S, SUFFIXES, AudioError, ChannelError, how_to_choose
 from intona.errors import IntonaError
 from intona.recognizer.card import headline
 from intona.recognizer.recognizer import Recognizer
@@ -53,18 +53,6 @@ async def _refusal(request: Request, error: Exception) -> Response:
     )
 
 
-def _suffix(request: Request) -> str:
-    """Of the upload's name, which chooses the decoder and is never used as a path."""
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise HTTPException(415, f"Forms are not read. {_USAGE}")
-    suffix = PurePosixPath(request.query_params.get("name", "")).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise HTTPException(
-            415, f"The file's name must end in one of: {', '.join(sorted(SUFFIXES))}. {_USAGE}"
-        )
-    return suffix
-
-
 async def _receive(request: Request, file: Path, limit: int) -> None:
     too_large = HTTPException(
         413, f"The upload is over the limit of {limit / 2**20:g} MiB. Use `intona predict`."
@@ -100,20 +88,30 @@ def make_app(recognizer: Recognizer, max_upload_bytes: int = MAX_UPLOAD_BYTES) -
         own = f"http://{request.headers['host']}"
         if request.headers.get("origin", own) != own:
             raise HTTPException(403, "Pages of other sites may not use this server.")
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise HTTPException(415, f"Forms are not read. {_USAGE}")
         query = request.query_params
+        name = query.get("name") or "The upload"  # For messages alone, never a path.
+        asked = query.get("gender", ""), "figures" in query, query.get("channel", "")
         with tempfile.TemporaryDirectory(prefix="intona-") as scratch:
-            file = Path(scratch) / f"upload{_suffix(request)}"
+            file = Path(scratch) / "upload"
             try:
                 await _receive(request, file, max_upload_bytes)
                 async with turn:
-                    answer = await run_in_threadpool(
-                        analyse, recognizer, file, query.get("gender", ""), "figures" in query
-                    )
+                    answer = await run_in_threadpool(analyse, recognizer, file, *asked)
             except ClientDisconnect:
                 raise HTTPException(400, "The upload was cut off.") from None
+            except ChannelError as error:
+                choices = how_to_choose(error.channels, "as in &channel=1")
+                fault = f"{name} {error.fault}"
+                question = {
+                    "error": f"{fault} {choices}",
+                    "fault": fault,
+                    "channels": error.channels,
+                }
+                return JSONResponse(question, 422, _HEADERS)
             except AudioError as error:
-                reason = error.reason.replace(str(file), query["name"])
-                raise HTTPException(422, f"{query['name']} {reason}") from None
+                raise HTTPException(422, f"{name} {error.reason}") from None
             except IntonaError as error:
                 raise HTTPException(422, str(error)) from None
         return JSONResponse(answer, headers=_HEADERS)

@@ -41,9 +41,27 @@ function show(file, answer) {
   element("result").hidden = false;
 }
 
-async function analyse(file) {
+// The buttons stay beside the answer, so that each voice can be tried in turn.
+function askChannel(file, { fault, channels }) {
+  const numbered = Array.from({ length: channels }, (_, index) => `Channel ${index + 1}`);
+  const names = channels === 2 ? ["Left", "Right"] : numbered;
+  element("question").textContent = `${fault} Which do you mean?`;
+  element("choices").replaceChildren();
+  for (const [index, name] of [...names, "Mix"].entries()) {
+    const button = element("choices").appendChild(document.createElement("button"));
+    button.textContent = name;
+    button.onclick = () => {
+      for (const other of element("choices").children) other.setAttribute("aria-pressed", other === button);
+      analyse(file, index < channels ? String(index + 1) : "mix");
+    };
+  }
+  element("channels").hidden = false;
+}
+
+async function analyse(file, channel = "") {
   const turn = ++latest;
   element("result").hidden = true;
+  if (!channel) element("channels").hidden = true;
   element("player").pause();
   if (file.size > model.max_upload_bytes) {
     return say("", `${file.name} is over the limit of ${limitMiB} MiB. Use intona predict.`);
@@ -51,6 +69,7 @@ async function analyse(file) {
   say(`Analysing ${file.name}…`);
   const query = new URLSearchParams({ name: file.name, figures: 1 });
   if (model.needs_gender) query.set("gender", element("gender").value);
+  if (channel) query.set("channel", channel);
   let answer;
   try {
     answer = await (await fetch(`predict?${query}`, { method: "POST", body: file })).json();
@@ -58,6 +77,10 @@ async function analyse(file) {
     answer = { error: `${file.name} could not be sent. Check that intona serve is still running.` };
   }
   if (turn !== latest) return;
+  if (answer.channels) {
+    say("");
+    return askChannel(file, answer);
+  }
   say("", answer.error);
   if (!answer.error) show(file, answer);
 }
@@ -118,6 +141,5 @@ document.ondrop = (event) => {
 
 element("headline").textContent = model.headline;
 element("limits").textContent = `Up to ${model.max_duration_s / 60} minutes and ${limitMiB} MiB.`;
-element("file").accept = model.suffixes.join(",");
 element("gender-field").hidden = !model.needs_gender;
 element("record").disabled = element("choose").disabled = false;
