@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from intona.arrays import RATE_HZ, Floats
-from intona.channels import MIX, Voices, mean_of
+from intona.channels import MIX, Voices
 from intona.decoders.common import FOREVER_S, NO_SAMPLES, AudioError, Block, Recording
 from intona.decoders.opening import open_recording
 
@@ -73,6 +73,20 @@ def _check_voices(path: Path, voices: Voices, channels: int) -> None:
         raise ChannelError(path, "has different voices in its channels.", max(2, channels))
 
 
+def _mono(samples: Floats) -> Floats:
+    """The mean of the channels, or one loud channel where opposite polarities would cancel."""
+    if samples.shape[1] == 1:
+        return samples[:, 0]
+    channels = np.ascontiguousarray(samples.T)
+    mean: Floats = channels.mean(axis=0)
+    energy = np.square(channels).sum(axis=1)
+    # Even unrelated channels keep 1/n of their energy in the mean.
+    if np.square(mean).sum() < 0.25 * energy.mean() / len(channels):
+        # Not the loudest: a near tie would flip the polarity from block to block.
+        return np.asarray(channels[np.argmax(energy >= energy.max() / 2)])
+    return mean
+
+
 def _resampled(blocks: Iterable[tuple[float, Floats]]) -> Iterator[Floats]:
     for rate_hz, run in itertools.groupby(blocks, lambda block: block[0]):
         pieces = (np.ascontiguousarray(samples) for _, samples in run)
@@ -86,14 +100,14 @@ def _resampled(blocks: Iterable[tuple[float, Floats]]) -> Iterator[Floats]:
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def _mono(blocks: Iterable[Block]) -> Iterator[Floats]:
-    return _resampled((rate_hz, mean_of(samples)) for rate_hz, samples in blocks)
+def _converted(blocks: Iterable[Block]) -> Iterator[Floats]:
+    return _resampled((rate_hz, _mono(samples)) for rate_hz, samples in blocks)
 
 
 def to_mono_16k(samples: Floats, rate_hz: float) -> Floats:
     """float32 [samples] at RATE_HZ from [samples] or [samples, channels] at any rate."""
     samples = np.asarray(samples, np.float32)
-    mono = mean_of(samples) if samples.ndim == 2 else samples
+    mono = _mono(samples) if samples.ndim == 2 else samples
     return np.concatenate(list(_resampled([(rate_hz, mono)])))
 
 
@@ -137,7 +151,7 @@ def _check_tracks(path: Path, tracks: tuple[int, ...], start_s: float, stop_s: f
         pieces = [np.zeros(0, np.float32)]
         try:
             with open_recording(path, track) as recording:
-                pieces += _mono(_blocks(path, recording, start_s, stop_s))
+                pieces += _converted(_blocks(path, recording, start_s, stop_s))
         except AudioError as error:
             if error.reason != NO_SAMPLES:
                 raise
@@ -205,7 +219,7 @@ def load_clip(
             raise _past_end(path, stated_s)
         if (end_s or stated_s or 0) - start_s > MAX_UTTERANCE_S:
             raise _too_long(path)
-        pieces = list(_mono(counted(blocks)))
+        pieces = list(_converted(counted(blocks)))
     if read_s > MAX_UTTERANCE_S + _END_TOLERANCE_S:
         raise _too_long(path)
     if (start_s and not frames) or (end_s or 0) > start_s + read_s + _END_TOLERANCE_S:
@@ -240,7 +254,7 @@ def stream_audio(path: Path, block_s: float, channel: str = "") -> Iterator[Floa
     pending = np.zeros(0, np.float32)
     total = 0
     with _chosen(path, channel or MIX, 0, FOREVER_S) as (_, blocks):
-        for piece in _mono(blocks):
+        for piece in _converted(blocks):
             total += len(piece)
             pending = np.concatenate([pending, piece])
             while len(pending) >= size:

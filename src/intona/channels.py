@@ -32,20 +32,6 @@ def channel_named(text: str) -> str | None:
     return _NAMES.get(name)
 
 
-def mean_of(samples: Floats) -> Floats:
-    """The mean of the channels, or one loud channel where opposite polarities would cancel."""
-    if samples.shape[1] == 1:
-        return samples[:, 0]
-    channels = np.ascontiguousarray(samples.T)
-    mean: Floats = channels.mean(axis=0)
-    energy = np.square(channels).sum(axis=1)
-    # Even unrelated channels keep 1/n of their energy in the mean.
-    if np.square(mean).sum() < 0.25 * energy.mean() / len(channels):
-        # Not the loudest: a near tie would flip the polarity from block to block.
-        return np.asarray(channels[np.argmax(energy >= energy.max() / 2)])
-    return mean
-
-
 def _levels_db(samples: Floats, rate_hz: float) -> Floats:
     """[frames, channels, bands] from [samples, channels]."""
     step, channels = max(1, round(rate_hz / _ANALYSIS_HZ)), samples.shape[1]
