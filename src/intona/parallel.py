@@ -9,12 +9,13 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from intona.config.schema import RunConfig
 from intona.errors import IntonaError
+from intona.interrupts import interrupts_held
 from intona.memory import reuse_freed_memory, spare_the_collector, usable_bytes
 
 Job = TypeVar("Job")
@@ -86,22 +87,39 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+@contextmanager
+def _starting_workers() -> Iterator[None]:
+    """Workers started in this block are deaf to Ctrl-C: it is this process that stops them."""
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+    # Starting a tracker unblocks SIGINT, which must not happen among the workers' starts.
+    for tracker in (resource_tracker, loky_tracker) if os.name == "posix" else ():
+        with interrupts_held():
+            tracker.ensure_running()
+    with interrupts_held():
+        yield
+
+
+def _stop(results: Generator[Any, None, None]) -> None:
+    with warnings.catch_warnings(action="ignore"):  # That the caller stopped early.
+        results.close()
+
+
 def _on_processes(call: Callable[[Job], Result], jobs: Sequence[Job], n: int) -> Iterator[Result]:
     from joblib import Parallel, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     try:
-        with parallel_config(
-            "loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)
-        ):
+        start = {"initializer": _start_worker, "initargs": (os.getpid(),)}
+        with parallel_config("loky", inner_max_num_threads=1, **start), ExitStack() as stack:
             pool = Parallel(n, return_as="generator", batch_size=1, max_nbytes=None)
-            results = pool(delayed(call)(job) for job in jobs)
-            try:
-                for result in results:  # noqa: UP028 - `yield from` would close it, with a warning.
-                    yield result
-            finally:
-                with warnings.catch_warnings(action="ignore"):  # That the caller stopped early.
-                    results.close()
+            with _starting_workers():
+                results = pool(delayed(call)(job) for job in jobs)
+                stack.callback(_stop, results)
+            for result in results:  # noqa: UP028 - `yield from` would close it, with a warning.
+                yield result
     except TerminatedWorkerError:
         raise IntonaError(
             "A worker process died, most often for lack of memory. Finished work is kept: "
@@ -116,17 +134,20 @@ def _on_dask(
         from distributed import Client, KilledWorker
     except ImportError:
         raise IntonaError("run.cluster needs Dask: install Intona's 'dask' extra.") from None
-    try:
-        if address == "local":
-            client = Client(n_workers=n, threads_per_worker=1, dashboard_address=None)
-        else:
-            client = Client(address, timeout=_CONNECT_TIMEOUT_S)
-    except (OSError, ValueError) as error:
-        raise IntonaError(
-            f"run.cluster: no Dask scheduler answers at {address} ({error}). "
-            "Start it, or set run.cluster to null."
-        ) from None
-    with client:
+    with ExitStack() as stack:
+        try:
+            if address == "local":
+                # `n` fits the memory. Dask's own limit would pause a worker at 80% of its share.
+                options = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": None}
+                with _starting_workers():
+                    client = stack.enter_context(Client(n_workers=n, **options))
+            else:
+                client = stack.enter_context(Client(address, timeout=_CONNECT_TIMEOUT_S))
+        except (OSError, ValueError) as error:
+            raise IntonaError(
+                f"run.cluster: no Dask scheduler answers at {address} ({error}). "
+                "Start it, or set run.cluster to null."
+            ) from None
         try:
             for future in [client.submit(call, job, pure=False) for job in jobs]:
                 yield future.result()
