@@ -91,6 +91,26 @@ def test_two_runs_share_a_cache(start, undisturbed, tmp_path):
     assert [finished(process, out) for out, process in runs.items()] == [undisturbed] * 2
 
 
+def test_two_runs_share_a_folder(start, undisturbed, tmp_path):
+    runs = [start(tmp_path, os.environ["INTONA_CACHE"]) for _ in range(2)]
+    assert [run.communicate() and run.returncode for run in runs] == [0, 0]
+    assert [(tmp_path / name).read_bytes() for name in RESULTS] == undisturbed
+
+
+@pytest.mark.parametrize("command", [["evaluate"], ["train"], ["study", "tibetan"]])
+def test_an_out_that_cannot_be_made_is_refused_before_the_corpus_is_read(command, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="file/out cannot be written"):
+        main([*command, str(tmp_path / "absent.csv"), "--out", str(tmp_path / "file/out")])
+
+
+def test_a_study_leaves_no_scores_of_an_earlier_evaluation(tmp_path, tiny_flags):
+    main(["evaluate", "demo", "--model", "svm", "--out", str(tmp_path), *tiny_flags])
+    main(["study", "ensemble", "demo", "--out", str(tmp_path), *tiny_flags, "-Smodel.epochs=1"])
+    names = {path.name for path in tmp_path.glob("[!.]*")}
+    assert names == {"predictions.csv", "report.html", "tables", "figures"}
+
+
 def test_names_in_any_script_survive_an_ascii_locale(start, demo, table_of, tmp_path):
     names = dict(zip(demo.labels, ["ཁོང་ཁྲོ", "sợ hãi", "高兴", "=1+1", "buồn"], strict=True))
     table = table_of(demo, [replace(u, emotion=names[u.emotion]) for u in demo.utterances], "语料")
@@ -127,9 +147,11 @@ def test_a_users_figure_is_safe_in_a_folder_that_intona_made(tmp_path, tiny_flag
     arguments = ["evaluate", "demo", "--out", str(tmp_path), *tiny_flags, "--model"]
     main([*arguments, "svm"])
     (mine := tmp_path / "figures" / "confusion-gmm.svg").write_text("mine")
+    before = (tmp_path / "summary.json").read_bytes()
     with pytest.raises(SystemExit, match=r"confusion-gmm\.svg, which Intona did not write"):
         main([*arguments, "gmm"])
     assert mine.read_text() == "mine"
+    assert (tmp_path / "summary.json").read_bytes() == before
 
 
 def test_an_unreadable_file_stops_the_run_with_its_name(demo, table_of, tmp_path):

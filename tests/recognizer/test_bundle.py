@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,18 +55,31 @@ def test_a_users_files_are_never_replaced(bundle, tmp_path):
 
 
 def test_an_interrupted_write_leaves_the_earlier_bundle(bundle, monkeypatch):
-    before, rename = contents(bundle), Path.rename
+    before, move = contents(bundle), shutil.move
 
-    def interrupted(path, target):
-        if path.suffix == ".partial":
+    def interrupted(source, target):
+        if source.match("new/README.md"):
             raise KeyboardInterrupt
-        return rename(path, target)
+        return move(source, target)
 
-    monkeypatch.setattr(Path, "rename", interrupted)
+    monkeypatch.setattr(shutil, "move", interrupted)
     with pytest.raises(KeyboardInterrupt):
         save_bundle(read_bundle(bundle), bundle)
     assert contents(bundle) == before
     assert list(bundle.parent.iterdir()) == [bundle]
+
+
+def test_an_edited_card_and_hidden_files_are_kept(bundle, caplog):
+    before, own = contents(bundle), {".DS_Store": b"x", "Thumbs.db": b"y"}
+    for name, content in own.items():
+        (bundle / name).write_bytes(content)
+    for number in (1, 2):
+        own[f"README.edited-{number}.md"] = edited = before["README.md"] + b"Note %d" % number
+        (bundle / "README.md").write_bytes(edited)
+        for _ in range(2):
+            save_bundle(read_bundle(bundle), bundle)
+    assert contents(bundle) == before | own
+    assert "README.edited-2.md" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -21,17 +21,16 @@ def run(args: argparse.Namespace, config: Config) -> int:
     from intona.api import evaluate
     from intona.config.load import with_overrides
     from intona.evaluation.export import RESULT_FILES, write_results
-    from intona.outputs import claim, require_free
+    from intona.outputs import whole_run
     from intona.report.terminal import ranked_table
     from intona.report.write import REPORT_FILES, write_report
 
     if args.protocol:
         config = with_overrides(config, {"split.protocol": args.protocol})
-    files = [*RESULT_FILES, *REPORT_FILES]
-    require_free(args.out, files)
-    evaluation = evaluate(args.corpus, args.model, config)
-    claim(args.out, files)
-    write_results([evaluation], args.out)
+    with whole_run(args.out, [*RESULT_FILES, *REPORT_FILES]) as results:
+        evaluation = evaluate(args.corpus, args.model, config)
+        write_results([evaluation], results.folder)
+        page = write_report([evaluation], results.folder)
     print(ranked_table(evaluation))
-    log.info(f"Report: {write_report([evaluation], args.out)}")
+    log.info(f"Report: {args.out / page.name}")
     return 0

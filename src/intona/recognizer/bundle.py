@@ -2,8 +2,8 @@
 
 import dataclasses
 import hashlib
-import shutil
-import uuid
+import itertools
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from safetensors.numpy import load, save
 
 from intona.arrays import Arrays
 from intona.digests import digest
-from intona.errors import IntonaError
+from intona.errors import IntonaError, log
 from intona.recognizer.card import Card, card_text
+from intona.staging import staging, swap, visible_names
 from intona.storage import atomic, read_json, write_json, write_text
 
 FORMAT_VERSION = 1
 ABOUT, WEIGHTS, CARD = "bundle.json", "weights.safetensors", "README.md"
 _KIND = "intona-bundle"
+_EDITED_CARD = re.compile(r"README\.edited-\d+\.md")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Encoder:
     name: str  # On the hub, or the last part of a folder's path.
     on_hub: bool
     revision: str = field(metadata={"pattern": "^[0-9a-f]+$"})
+    # Either is None where it does not apply, and in a bundle from Intona 0.1.0.
+    commit: str | None = field(default=None, metadata={"pattern": "^[0-9a-f]{40}$"})
+    normalize: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -68,15 +73,8 @@ def bundle_key(folder: Path) -> str:
     return digest(_description(folder))
 
 
-def check_replaceable(out: Path) -> None:
-    """Refuse a place that holds anything but an earlier bundle."""
-    if not out.exists():
-        return
-    if not out.is_dir():
-        raise IntonaError(f"{out} is a file. A bundle is a folder: give another name.")
-    if out.resolve() == Path.cwd():
-        raise IntonaError(f"{out} is the current folder. Give the bundle a folder of its own.")
-    foreign = {path.name for path in out.iterdir()}
+def _refuse_foreign(out: Path) -> None:
+    foreign = {name for name in visible_names(out) if not _EDITED_CARD.fullmatch(name)}
     try:
         _description(out)
     except IntonaError:
@@ -90,9 +88,30 @@ def check_replaceable(out: Path) -> None:
         )
 
 
+def check_replaceable(out: Path) -> None:
+    """Refuse a place that cannot be written, or that holds anything but an earlier bundle."""
+    with staging(out):
+        _refuse_foreign(out)
+
+
+def _card(about: About) -> str:
+    return card_text(about.model, about.card, [encoder.name for encoder in about.encoders.values()])
+
+
+def _edited_card(folder: Path) -> bytes | None:
+    """The card in this folder, unless it says just what its bundle's description would."""
+    if not (folder / CARD).is_file():
+        return None
+    card = (folder / CARD).read_bytes()
+    try:
+        written = _card(TypeAdapter(About).validate_python(_description(folder)))
+    except ValidationError:
+        return card
+    return None if card.splitlines() == written.encode().splitlines() else card
+
+
 def save_bundle(bundle: Bundle, out: Path) -> None:
-    """Write beside `out` and then rename, so that it never holds a part or a mix of two."""
-    about, target = bundle.about, out.resolve()
+    """Replace the bundle in `out` whole. A card that the user has edited stays, renamed."""
     weights = save(
         {
             f"{model}/{name}": np.asarray(array, order="C")
@@ -105,22 +124,20 @@ def save_bundle(bundle: Bundle, out: Path) -> None:
         "format_version": FORMAT_VERSION,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
-    new, old = (target.parent / f".{uuid.uuid4().hex}.{age}" for age in ("partial", "replaced"))
-    try:
+    files = [Path(name) for name in (ABOUT, WEIGHTS, CARD)]  # The first vouches for the others.
+    with staging(out) as new:
+        _refuse_foreign(out)
         with atomic(new / WEIGHTS) as stream:
             stream.write(weights)
-        write_json(new / ABOUT, head | dataclasses.asdict(about))
-        encoders = [encoder.name for encoder in about.encoders.values()]
-        write_text(new / CARD, card_text(about.model, about.card, encoders))
-        check_replaceable(out)
-        if target.exists():
-            target.rename(old)
-        new.rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(new, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+        write_json(new / ABOUT, head | dataclasses.asdict(bundle.about))
+        write_text(new / CARD, _card(bundle.about))
+        if edited := _edited_card(out):
+            names = (out / f"README.edited-{number}.md" for number in itertools.count(1))
+            kept = next(path for path in names if not path.exists() or path.read_bytes() == edited)
+            with atomic(kept) as stream:
+                stream.write(edited)
+            log.warning(f"{out / CARD} will describe the new model. Your edits are in {kept}.")
+        swap(new, files[::-1], files)
 
 
 def read_bundle(folder: Path) -> Bundle:

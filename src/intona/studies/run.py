@@ -11,10 +11,10 @@ from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.manifest import Manifest
 from intona.errors import log, unknown
-from intona.evaluation.export import dotted, write_predictions
-from intona.outputs import claim, require_free
+from intona.evaluation.export import RESULT_FILES, dotted, write_predictions
+from intona.outputs import whole_run
 from intona.report.methods import protocol_phrase
-from intona.report.page import REPORT_FILES, Answer, Block, Folded, Section, write_page
+from intona.report.page import PAGE, REPORT_FILES, Answer, Block, Folded, Section, write_page
 from intona.report.subject import counted
 from intona.report.table import Table
 from intona.studies import ensemble, tibetan, vietnamese
@@ -117,15 +117,8 @@ def _write_predictions(study: Study, path: Path) -> None:
     write_predictions(evaluations, path)
 
 
-def run_study(
-    name: str, corpus: str | Path, out: Path, config: Config, full: bool = False
-) -> Study:
-    """Run one paper's experiments on a corpus, and write STUDY_FILES into `out`."""
-    if name not in STUDIES:
-        raise unknown("study", name, STUDIES)
+def _write_study(name: str, corpus: str | Path, out: Path, config: Config, full: bool) -> Study:
     design = STUDIES[name]
-    check_names(config)
-    require_free(out, STUDY_FILES)
     manifest = read_corpus(corpus, config)
     fixed = design.settings(manifest, full)
     if fixed:
@@ -140,8 +133,20 @@ def run_study(
         *study.sections,
         Section("Setup", _setup(study, used, fixed, warnings)),
     ]
-    claim(out, STUDY_FILES)
     _write_predictions(study, out / PREDICTIONS)
-    page = write_page(f"Intona study: {name} on {manifest.name}", sections, out)
-    log.info(f"Report: {page}")
+    write_page(f"Intona study: {name} on {manifest.name}", sections, out)
+    return study
+
+
+def run_study(
+    name: str, corpus: str | Path, out: Path, config: Config, full: bool = False
+) -> Study:
+    """Run one paper's experiments on a corpus, and write STUDY_FILES into `out`."""
+    if name not in STUDIES:
+        raise unknown("study", name, STUDIES)
+    check_names(config)
+    with whole_run(out, STUDY_FILES) as results:
+        study = _write_study(name, corpus, results.folder, config, full)
+        results.outdated += RESULT_FILES
+    log.info(f"Report: {out / PAGE}")
     return study
