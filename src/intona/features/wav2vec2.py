@@ -5,6 +5,7 @@ from torch import Tensor
 
 from intona.errors import IntonaError
 from intona.features.checkpoints import Checkpoint
+from intona.features.weights import loading
 
 
 class Wav2Vec2:
@@ -15,7 +16,10 @@ class Wav2Vec2:
             raise IntonaError("Pretrained encoders need Intona's 'encoders' extra.") from None
         transformers.logging.set_verbosity_error()  # It would list the task head as unused.
         transformers.logging.disable_progress_bar()
-        self.model = transformers.AutoModel.from_pretrained(checkpoint.folder).to(device).eval()
+        with loading(checkpoint.folder):
+            # Unless told, transformers keeps the type that the weights were saved in.
+            model = transformers.AutoModel.from_pretrained(checkpoint.folder, dtype=torch.float32)
+        self.model = model.to(device).eval()
         self.inputs = transformers.AutoFeatureExtractor.from_pretrained(checkpoint.folder)
         # One more layer stays, since the last state of some variants is normalised.
         self.model.encoder.layers = self.model.encoder.layers[: checkpoint.layers[-1] + 1]

@@ -8,19 +8,19 @@ every clip in place of the real thing.
 import functools
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from intona.arrays import RATE_HZ
 from intona.digests import code_digest, digest
-from intona.errors import IntonaError
 from intona.features.checkpoints import Checkpoint
+from intona.features.weights import CONFIG, description, tensors
 from intona.parallel import one_thread
-from intona.storage import cache_root, read_entry, read_json, write_arrays
+from intona.storage import cache_root, read_entry, write_arrays
 
 _FFT, _HOP = 400, 160
 _STEPS = 1500  # In 30 s.
@@ -98,32 +98,26 @@ class _Layer:
 
 class Whisper:
     def __init__(self, checkpoint: Checkpoint, device: str, dtype: torch.dtype) -> None:
-        about = read_json(checkpoint.folder / "config.json")
-        file = checkpoint.folder / "model.safetensors"
-        try:
-            with safe_open(file, "pt", device) as weights:
-                prefix = "encoder." if "encoder.conv1.bias" in weights.keys() else "model.encoder."  # noqa: SIM118
+        about = description(checkpoint.folder / CONFIG)
+        with tensors(checkpoint.folder) as weights:
+            prefix = "encoder." if "encoder.conv1.bias" in weights else "model.encoder."
 
-                def read(name: str, within: str = "") -> Tensor:
-                    return weights.get_tensor(prefix + within + name)  # type: ignore[no-any-return]
+            def read(name: str, within: str = "") -> Tensor:
+                return weights[prefix + within + name]().to(device)
 
-                self.convolutions = [
-                    _dense(
-                        read(f"{name}.weight").flatten(1).to(dtype), read(f"{name}.bias").to(dtype)
-                    )
-                    for name in ("conv1", "conv2")
-                ]
-                self.positions = read("embed_positions.weight").float()
-                self.layers = [
-                    _Layer(
-                        functools.partial(read, within=f"layers.{i}."),
-                        about["encoder_attention_heads"],
-                        dtype,
-                    )
-                    for i in range(checkpoint.layers[-1])
-                ]
-        except (OSError, SafetensorError) as error:
-            raise IntonaError(f"{file} cannot be read ({error}). Download it again.") from None
+            self.convolutions = [
+                _dense(read(f"{name}.weight").flatten(1).to(dtype), read(f"{name}.bias").to(dtype))
+                for name in ("conv1", "conv2")
+            ]
+            self.positions = read("embed_positions.weight").float()
+            self.layers = [
+                _Layer(
+                    functools.partial(read, within=f"layers.{i}."),
+                    about["encoder_attention_heads"],
+                    dtype,
+                )
+                for i in range(checkpoint.layers[-1])
+            ]
         self.bands, self.kept = about["num_mel_bins"], checkpoint.layers
         self.device, self.dtype = device, dtype
         self.padding = self._padding(checkpoint)
@@ -138,7 +132,8 @@ class Whisper:
             with one_thread():
                 pairs = self.run(lead, _STEPS, remember=True)[1]
             entry = {"pairs": torch.stack([torch.stack(p) for p in pairs]).float().cpu().numpy()}
-            write_arrays(path, entry)
+            with suppress(OSError):  # Prediction needs no cache.
+                write_arrays(path, entry)
         return [(k, v) for k, v in torch.from_numpy(entry["pairs"]).to(self.device, self.dtype)]
 
     def run(

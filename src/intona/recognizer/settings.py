@@ -1,14 +1,14 @@
 """Which settings travel in a bundle, and which come from the machine that predicts."""
 
 import dataclasses
-import os
 from pathlib import Path
 from typing import Any
 
 from intona.config.load import load_config, with_overrides
 from intona.config.schema import Config
 from intona.errors import IntonaError, log
-from intona.features.checkpoints import checkpoint_of
+from intona.features.checkpoints import checkpoint_of, has_revision
+from intona.features.hub import places
 from intona.features.sets import EXTRACTORS
 from intona.models.table import settings_of, stored_requests
 from intona.recognizer.bundle import About, Encoder
@@ -31,29 +31,30 @@ def _encoder_names(model: str, config: Config) -> list[str]:
     return [name for name in names if EXTRACTORS[name].module == "encoder"]
 
 
-def _last_seen(revision: str) -> Path:
+def _last_seen(encoder: Encoder) -> Path:
     """A bundle holds no paths, so the cache notes where this machine keeps an encoder."""
-    return cache_root() / "encoders" / f"{revision}.json"
+    variant = "" if encoder.normalize is None else f"-{encoder.normalize}"
+    return cache_root() / "encoders" / f"{encoder.revision}{variant}.json"
 
 
 def stored_encoders(model: str, config: Config) -> dict[str, Encoder]:
     encoders = {}
     for key in _encoder_names(model, config):
-        checkpoint, name = checkpoint_of(key, config), config.encoder.checkpoints[key]
-        on_hub = not (Path(os.environ.get("DVC_ROOT", ".")) / Path(name).expanduser()).is_dir()
+        found, repository = checkpoint_of(key, config), config.encoder.checkpoints[key]
+        on_hub = found.commit is not None
+        name = repository.partition("@")[0] if on_hub else found.folder.name
+        encoders[key] = Encoder(name, on_hub, found.revision, found.commit, found.normalize)
         if not on_hub:
-            name = checkpoint.folder.name
-            write_json(_last_seen(checkpoint.revision), str(checkpoint.folder))
-        encoders[key] = Encoder(name, on_hub, checkpoint.revision)
+            write_json(_last_seen(encoders[key]), str(found.folder))
     return encoders
 
 
-def _place(key: str, encoder: Encoder) -> str:
+def _places(key: str, encoder: Encoder) -> list[str]:
     if encoder.on_hub:
-        return encoder.name
+        return places(encoder.name, encoder.commit)
     try:
-        if (folder := Path(read_json(_last_seen(encoder.revision)))).is_dir():
-            return str(folder)
+        if (folder := Path(read_json(_last_seen(encoder)))).is_dir():
+            return [str(folder)]
     except (OSError, ValueError):
         pass
     raise IntonaError(
@@ -62,20 +63,39 @@ def _place(key: str, encoder: Encoder) -> str:
     )
 
 
+def _with_encoder(folder: Path, key: str, encoder: Encoder, place: str, config: Config) -> Config:
+    """The settings with the encoder from this place, if it is the one that training used."""
+    config = with_overrides(config, {f"encoder.checkpoints.{key}": place})
+    found = checkpoint_of(key, config)
+    if not has_revision(found, encoder.revision):
+        difference = f"has other weights ({found.revision})"
+    elif encoder.normalize not in (None, found.normalize):
+        difference = f"has do_normalize set to {found.normalize}, not {encoder.normalize}"
+    else:
+        return config
+    raise IntonaError(
+        f"The bundle {folder} was trained on the encoder '{encoder.name}' at revision "
+        f"{encoder.revision}, but '{place}' {difference}. Set encoder.checkpoints.{key} to a "
+        "folder with the first, or train again."
+    )
+
+
 def _with_encoders(folder: Path, about: About, config: Config, defaults: Config) -> Config:
     for key in _encoder_names(about.model, config):
         if key not in about.encoders:
             raise IntonaError(f"The bundle {folder} does not name its encoder. Train it again.")
-        encoder = about.encoders[key]
-        if config.encoder.checkpoints[key] == defaults.encoder.checkpoints[key]:
-            config = with_overrides(config, {f"encoder.checkpoints.{key}": _place(key, encoder)})
-        if (found := checkpoint_of(key, config).revision) != encoder.revision:
-            raise IntonaError(
-                f"The bundle {folder} was trained on the encoder '{encoder.name}' at revision "
-                f"{encoder.revision}, but '{config.encoder.checkpoints[key]}' has other weights "
-                f"({found}). Set encoder.checkpoints.{key} to a folder with the first, or "
-                "train again."
-            )
+        encoder, given = about.encoders[key], config.encoder.checkpoints[key]
+        # The name that it was trained with, given again, still means the commit of that time.
+        usual = defaults.encoder.checkpoints[key], encoder.on_hub and encoder.name
+        failures = []
+        for place in _places(key, encoder) if given in usual else [given]:
+            try:
+                config = _with_encoder(folder, key, encoder, place, config)
+                break
+            except IntonaError as error:
+                failures.append(error)
+        else:
+            raise failures[0]
     return config
 
 
