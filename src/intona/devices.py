@@ -4,9 +4,10 @@ import functools
 import importlib.util
 import os
 import runpy
+import warnings
 from pathlib import Path
 
-from intona.errors import IntonaError
+from intona.errors import IntonaError, log
 
 
 @functools.cache
@@ -18,8 +19,36 @@ def _built_for_gpus() -> bool:
     return bool(build["cuda"] or build["hip"])
 
 
+@functools.cache
+def _gpu_fault() -> str:
+    """Why torch cannot compute on the GPU that it finds. Empty if it can.
+
+    `torch.cuda.is_available` only counts GPUs. If the build has no kernels for one, or its cuDNN
+    has dropped it, torch warns and then fails at the first operation.
+    """
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(1, 1, 4, device="cuda")
+            torch.conv1d(ones, ones).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        if "out of memory" in str(error):  # Then results would depend on which worker came first.
+            raise IntonaError(
+                "The GPU's memory is full. Lower run.workers, or set model.device to cpu."
+            ) from None
+        return str(error).partition("\n")[0]
+    return ""
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
+
 def resolve_device(setting: str) -> str:
     """`cpu` or `cuda` for the setting `model.device`."""
+    problem = "torch finds no GPU"
     if setting != "cpu" and _built_for_gpus():
         import torch
 
@@ -27,9 +56,15 @@ def resolve_device(setting: str) -> str:
             # Both are needed for the same bytes from the same seed.
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.backends.cudnn.deterministic = True
-            return "cuda"
+            if not (fault := _gpu_fault()):
+                # TF32, which cuDNN uses unasked, keeps 10 of float32's 23 bits of mantissa.
+                torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+                return "cuda"
+            problem = f"torch {torch.__version__} cannot drive this GPU ({fault})"
+            if setting == "auto":
+                _warn_once(f"Using the CPU, as {problem}. Another build of torch may.")
     if setting == "cuda":
-        raise IntonaError("model.device is cuda, but torch finds no GPU. Set it to auto or cpu.")
+        raise IntonaError(f"model.device is cuda, but {problem}. Set it to auto or cpu.")
     return "cpu"
 
 
