@@ -29,7 +29,8 @@ def site(record, tmp_path, monkeypatch, empty_cache):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests += 1
-            self.send_response(state.status)
+            refused = self.headers["User-Agent"].startswith("python-requests")  # As by Zenodo.
+            self.send_response(403 if refused else state.status)
             self.end_headers()
             self.wfile.write(state.body)
 

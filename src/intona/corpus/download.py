@@ -62,11 +62,15 @@ def fetch(download: Download, folder: Path) -> None:
     """Download an archive, check it, and leave its contents in `folder`."""
     import pooch
 
+    # Zenodo answers 403 to the User-Agent that requests sends by default.
+    headers = {"User-Agent": "Intona (speech emotion recognition)"}
+    get = pooch.HTTPDownloader(timeout=_TIMEOUT_S, chunk_size=2**16, headers=headers)
+
     def bounded(url: str, target: str, owner: object) -> None:
         with Path(target).open("wb") as stream:
             output = _Bounded(stream, download.size_bytes)
             with output.bar:
-                pooch.HTTPDownloader(timeout=_TIMEOUT_S, chunk_size=2**16)(url, output, owner)
+                get(url, output, owner)
 
     pooch.get_logger().setLevel(logging.WARNING)
     name = download.url.rpartition("/")[2]
