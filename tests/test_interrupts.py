@@ -54,7 +54,7 @@ def test_evaluate_ends_quietly(cluster, moment, tiny_flags, empty_cache, tmp_pat
             time.sleep(0.005)
         time.sleep(0.05)
         status, output = interrupted(process)
-    assert status == 130
+    assert status in (130, -signal.SIGINT)  # The same to a shell.
     assert "Traceback" not in output
     assert "leaked" not in output
     assert not (tmp_path / "out").exists()

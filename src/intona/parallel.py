@@ -4,6 +4,7 @@ Every job runs on one thread, so its result does not depend on how many workers 
 """
 
 import functools
+import logging
 import math
 import os
 import sys
@@ -139,8 +140,10 @@ def _on_dask(
             if address == "local":
                 # `n` fits the memory. Dask's own limit would pause a worker at 80% of its share.
                 options = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": None}
+                # Closing a busy cluster logs tracebacks. A job's own errors arrive as its result.
+                quiet = {"silence_logs": logging.CRITICAL}
                 with _starting_workers():
-                    client = stack.enter_context(Client(n_workers=n, **options))
+                    client = stack.enter_context(Client(n_workers=n, **options, **quiet))
             else:
                 client = stack.enter_context(Client(address, timeout=_CONNECT_TIMEOUT_S))
         except (OSError, ValueError) as error:
