@@ -26,9 +26,16 @@ stages:
         - data/sources/${item}/folder
         - data/sources/${item}/files
         - stages/ingest.py
+        - src/intona/channels.py
+        - src/intona/decoders/common.py
+        - src/intona/decoders/ffmpeg.py
+        - src/intona/decoders/libsndfile.py
+        - src/intona/decoders/ogg.py
+        - src/intona/decoders/opening.py
+        - src/intona/interrupts.py
+        - src/intona/staging.py
         - src/intona/audio.py
         - src/intona/corpus
-        - src/intona/decoders.py
         - src/intona/outputs.py
         - src/intona/pipeline/sources.py
         - src/intona/world.py
@@ -45,6 +52,18 @@ stages:
       deps:
         - data/manifests
         - stages/split.py
+        - src/intona/audio.py
+        - src/intona/channels.py
+        - src/intona/corpus/duplicates.py
+        - src/intona/corpus/fields.py
+        - src/intona/corpus/fingerprint.py
+        - src/intona/corpus/known.py
+        - src/intona/corpus/matching.py
+        - src/intona/decoders/common.py
+        - src/intona/decoders/ffmpeg.py
+        - src/intona/decoders/libsndfile.py
+        - src/intona/decoders/ogg.py
+        - src/intona/decoders/opening.py
         - src/intona/api.py
         - src/intona/corpus/combine.py
         - src/intona/corpus/manifest.py
@@ -77,9 +96,14 @@ stages:
       deps:
         - data/splits/${item}/manifest.json
         - stages/features.py
+        - src/intona/channels.py
+        - src/intona/decoders/common.py
+        - src/intona/decoders/ffmpeg.py
+        - src/intona/decoders/libsndfile.py
+        - src/intona/decoders/ogg.py
+        - src/intona/decoders/opening.py
         - src/intona/audio.py
         - src/intona/corpus/manifest.py
-        - src/intona/decoders.py
         - src/intona/devices.py
         - src/intona/features
         - src/intona/models/table.py
@@ -107,6 +131,14 @@ stages:
         - data/features/${item}
         - data/graphs.npz
         - stages/plan.py
+        - src/intona/corpus/fingerprint.py
+        - src/intona/corpus/matching.py
+        - src/intona/evaluation/baseline.py
+        - src/intona/evaluation/confounds.py
+        - src/intona/evaluation/marks.py
+        - src/intona/features/hub.py
+        - src/intona/features/weights.py
+        - src/intona/splits/groups.py
         - src/intona/corpus/manifest.py
         - src/intona/devices.py
         - src/intona/evaluation/crossval.py
@@ -155,6 +187,15 @@ stages:
       - data/fitted.json
       - data/predictions
       - stages/aggregate.py
+      - src/intona/corpus/fingerprint.py
+      - src/intona/corpus/matching.py
+      - src/intona/evaluation/baseline.py
+      - src/intona/evaluation/confounds.py
+      - src/intona/evaluation/jackknife.py
+      - src/intona/evaluation/marks.py
+      - src/intona/interrupts.py
+      - src/intona/splits/groups.py
+      - src/intona/staging.py
       - src/intona/corpus/manifest.py
       - src/intona/evaluation/export.py
       - src/intona/evaluation/results.py
@@ -179,6 +220,9 @@ stages:
       deps:
         - data/plans/${item}/bundle.json
         - stages/bundle.py
+        - src/intona/interrupts.py
+        - src/intona/splits/parts.py
+        - src/intona/staging.py
         - src/intona/pipeline/experiment.py
         - src/intona/recognizer/bundle.py
         - src/intona/recognizer/card.py
@@ -215,11 +259,26 @@ stages:
       - data/splits
       - data/predictions
       - stages/report.py
+      - src/intona/channels.py
+      - src/intona/corpus/fingerprint.py
+      - src/intona/corpus/matching.py
+      - src/intona/decoders/common.py
+      - src/intona/decoders/ffmpeg.py
+      - src/intona/decoders/libsndfile.py
+      - src/intona/decoders/ogg.py
+      - src/intona/decoders/opening.py
+      - src/intona/evaluation/baseline.py
+      - src/intona/evaluation/confounds.py
+      - src/intona/evaluation/jackknife.py
+      - src/intona/evaluation/marks.py
+      - src/intona/evaluation/subgroups.py
+      - src/intona/interrupts.py
+      - src/intona/splits/groups.py
+      - src/intona/staging.py
       - src/intona/audio.py
       - src/intona/corpus/audit.py
       - src/intona/corpus/manifest.py
       - src/intona/corpus/shortcuts.py
-      - src/intona/decoders.py
       - src/intona/evaluation/export.py
       - src/intona/evaluation/results.py
       - src/intona/evaluation/scores.py
@@ -247,6 +306,15 @@ stages:
       - results/bundles
       - results/report
       - stages/track.py
+      - src/intona/corpus/fingerprint.py
+      - src/intona/corpus/matching.py
+      - src/intona/evaluation/baseline.py
+      - src/intona/evaluation/confounds.py
+      - src/intona/evaluation/jackknife.py
+      - src/intona/evaluation/marks.py
+      - src/intona/interrupts.py
+      - src/intona/splits/groups.py
+      - src/intona/staging.py
       - src/intona/corpus/manifest.py
       - src/intona/evaluation/export.py
       - src/intona/evaluation/results.py

@@ -13,10 +13,10 @@ from intona.errors import log, unknown
 from intona.evaluation.crossval import Experiment, cross_validate
 from intona.evaluation.results import Evaluation
 from intona.features.cache import build_stores
+from intona.features.saved import save_features
 from intona.features.sets import Request
 from intona.graphs.build import graph_weights
 from intona.models.table import MODELS, stored_requests, uses_graph, with_members
-from intona.outputs import claim
 from intona.splits.protocols import make_folds, protocol_named
 from intona.storage import scratch_folder
 
@@ -77,7 +77,5 @@ def extract_features(
     for request in requests:
         _ = request.stored  # Refuses an unknown name.
     manifest = ingest(corpus, config)
-    claim(out, ["manifest.json", *sets])
-    build_stores(manifest, requests, config, out)
-    manifest.save(out / "manifest.json")
+    save_features(manifest, sets, config, out)
     return manifest

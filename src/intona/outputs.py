@@ -37,11 +37,6 @@ def require_free(folder: Path, names: Iterable[str]) -> set[str]:
     return ours
 
 
-def claim(folder: Path, names: Sequence[str]) -> None:
-    """Record these names as Intona's, just before writing them."""
-    write_json(folder / _RECORD, sorted(require_free(folder, names) | set(names)))
-
-
 def replace_files(folder: Path, texts: Mapping[str, str]) -> None:
     """Write these files, and remove those written earlier, which would pass for current."""
     for name in require_free(folder, texts) - texts.keys():

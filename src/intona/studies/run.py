@@ -20,7 +20,7 @@ from intona.report.table import Table
 from intona.studies import ensemble, tibetan, vietnamese
 from intona.studies.blocks import scores_table
 from intona.studies.claims import RULE, claims_table
-from intona.studies.panel import Changes, Study, corpus_title
+from intona.studies.panel import Changes, Study, corpus_title, shared_marks
 
 PREDICTIONS = "predictions.csv"
 STUDY_FILES = (*REPORT_FILES, PREDICTIONS)
@@ -53,6 +53,7 @@ def _warnings(study: Study) -> list[str]:
     for panel in study.panels:
         folds = [(fold.name, fold.train, fold.test) for fold in panel.evaluation.folds]
         own = [line for line in audit(manifest, folds).warnings if line not in general]
+        own += filter(None, [panel.evaluation.confounds.warning])
         lines += [f"{panel.protocol}: {line}" for line in own]
     return list(dict.fromkeys(lines))
 
@@ -66,18 +67,12 @@ def _opening(study: Study, full: bool, warnings: list[str]) -> list[Block]:
     )
     details = [f"{study.title}, in the {'full' if full else 'quick'} setting.", RULE]
     details += [f"{panel.protocol}: {panel.inference.description}" for panel in study.panels]
-    # A mark of some protocols alone stands beside those protocols' numbers.
-    marks = [
-        mark
-        for mark in study.panels[0].evaluation.marks
-        if all(mark in panel.evaluation.marks for panel in study.panels)
-    ]
     shown = warnings[:_MOST_WARNINGS]
     if len(warnings) > len(shown):
         shown.append(f"And {len(warnings) - len(shown):,} more. See Setup.")
     headline = f"{counted(len(findings), 'check')} of the paper's claims on {data}: {tally}"
     return [
-        Answer(headline, details, marks, shown),
+        Answer(headline, details, shared_marks(study.panels), shown),
         claims_table(findings, data),
         *(f"{f.claim.text}, {f.setting}. {f.note}" for f in findings if f.note),
     ]

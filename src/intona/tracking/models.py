@@ -30,13 +30,15 @@ class _Model:
         paths = table["path"] if "path" in table else table.iloc[:, 0]
         if self.recognizer.speaker_adapted and "speaker" not in table:
             raise IntonaError("This model is speaker-adapted: give a table with a speaker column.")
-        batches: dict[tuple[str, str], list[int]] = {}
-        for row, fields in enumerate(table.to_dict("records")):
-            batch = str(fields.get("speaker", "")), str(fields.get("gender", ""))
-            batches.setdefault(batch, []).append(row)
+        batches: dict[tuple[str, ...], list[int]] = {}
+        # pandas makes a column of numbers with gaps into floats.
+        cells = table.reindex(columns=["speaker", "gender", "channel"]).astype(object).fillna("")
+        for row, (speaker, gender, channel) in enumerate(cells.astype(str).to_numpy()):
+            batches.setdefault((speaker, gender, channel.removesuffix(".0")), []).append(row)
         rows = {}
-        for (_, gender), own in batches.items():
-            results = self.recognizer.predict_speaker(list(paths.iloc[own]), gender=gender)
+        for (_, gender, channel), own in batches.items():
+            clips = list(paths.iloc[own])
+            results = self.recognizer.predict_speaker(clips, gender=gender, channel=channel)
             for row, result in zip(own, results, strict=True):
                 rows[row] = [str(paths.iloc[row]), *result.cells(self.recognizer.labels)]
         columns = ["path", *self.recognizer.columns]
