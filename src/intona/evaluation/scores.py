@@ -1,6 +1,9 @@
 """Scores of predicted labels, all from the confusion matrix."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from intona.arrays import Floats, Ints
 
@@ -10,7 +13,7 @@ def confusion(actual: Ints, predicted: Ints, classes: int) -> Ints:
     return np.bincount(actual * classes + predicted, minlength=classes**2).reshape(classes, -1)
 
 
-def _ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
+def _ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
     """top / bottom, and NaN where there is nothing to divide by."""
     quotient: Floats = np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
     return quotient
