@@ -228,7 +228,6 @@ stages:
         - src/intona/recognizer/card.py
         - src/intona/recognizer/settings.py
         - src/intona/recognizer/training.py
-        - src/intona/splits/groups.py
         - src/intona/splits/protocols.py
       outs:
         - results/bundles/${item}
