@@ -12,11 +12,11 @@ import numpy as np
 import soxr
 
 from benchmarks.harness import emodb_folder
-from intona.audio import RATE_HZ, load_audio
-from intona.config.load import load_config
-from intona.corpus.fingerprint import fingerprint
+from intona.audio.loading import RATE_HZ, load_audio
+from intona.settings import load_config
+from intona.audio.fingerprint import fingerprint
 from intona.corpus.ingest import ingest
-from intona.corpus.matching import same_sounds
+from intona.audio.matching import same_sounds
 
 EACH = 60  # Clips that are copied, of each corpus.
 

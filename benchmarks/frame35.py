@@ -3,11 +3,11 @@
 import opensmile
 
 from benchmarks.harness import best_time, emodb_folder, finish
-from intona.arrays import RATE_HZ
-from intona.audio import load_audio
-from intona.config.load import load_config
+from intona.runtime.arrays import RATE_HZ
+from intona.audio.loading import load_audio
+from intona.settings import load_config
 from intona.features import frame35
-from intona.parallel import one_thread
+from intona.runtime.workers import one_thread
 
 
 def main():

@@ -18,7 +18,7 @@ BIN = Path(sys.executable).parent
 
 def emodb_folder():
     """EmoDB from the folder beside the checkout, or wherever the pipeline keeps it."""
-    from intona.config.load import load_config
+    from intona.settings import load_config
     from intona.corpus.locate import root_of
 
     beside = ROOT.parent / "shared" / "corpora" / "emodb"
@@ -30,9 +30,9 @@ def whole_task(corpus, model, config):
     """A whole corpus, as a model's `fit` would be given it."""
     from intona.api import prepare, read_corpus
     from intona.models.interface import Task
-    from intona.models.table import requests_of
+    from intona.registry import requests_of
     from intona.splits.protocols import whole_corpus
-    from intona.storage import scratch_folder
+    from intona.runtime.storage import scratch_folder
 
     manifest = read_corpus(corpus, config)
     fold = whole_corpus(manifest, config.split)

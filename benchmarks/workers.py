@@ -12,8 +12,8 @@ from pathlib import Path
 from benchmarks.corpora import altered_emodb
 from benchmarks.harness import emodb_folder, finish, seconds
 from intona.api import prepare, read_corpus
-from intona.config.load import load_config
-from intona.evaluation.crossval import cross_validate
+from intona.settings import load_config
+from intona.training.jobs import cross_validate
 from intona.splits.protocols import make_folds
 
 

@@ -2,8 +2,8 @@
 
 from intona.config.schema import Config
 from intona.evaluation.export import write_metrics, write_plots, write_predictions
-from intona.pipeline.evaluations import load_evaluations
-from intona.pipeline.stage import METRICS, RESULTS, run
+from intona.project.evaluations import load_evaluations
+from intona.project.stage import METRICS, RESULTS, run
 
 
 def main(config: Config) -> None:

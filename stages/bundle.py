@@ -1,12 +1,12 @@
 """Fit bundle.model on a whole corpus, and save it for use."""
 
 from intona.config.schema import Config
-from intona.evaluation.crossval import cross_validate
+from intona.training.jobs import cross_validate
 from intona.evaluation.results import Evaluation
-from intona.pipeline.experiment import load_experiment
-from intona.pipeline.manifests import split_manifest
-from intona.pipeline.stage import BUNDLES, run, stage_item
-from intona.recognizer.training import write_bundle
+from intona.project.experiment import load_experiment
+from intona.project.manifests import split_manifest
+from intona.project.stage import BUNDLES, run, stage_item
+from intona.inference.packing import write_bundle
 
 
 def main(config: Config) -> None:

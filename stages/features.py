@@ -1,11 +1,11 @@
 """Extract the feature sets that the active models read."""
 
 from intona.config.schema import Config
-from intona.errors import log
+from intona.runtime.errors import log
 from intona.features.cache import build_stores
-from intona.models.table import stored_requests
-from intona.pipeline.manifests import split_manifest, with_audio
-from intona.pipeline.stage import FEATURES, active_models, run, stage_item
+from intona.registry import stored_requests
+from intona.project.manifests import split_manifest, with_audio
+from intona.project.stage import FEATURES, active_models, run, stage_item
 
 
 def main(config: Config) -> None:

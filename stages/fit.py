@@ -5,11 +5,11 @@ and could keep no more of them busy than it has folds.
 """
 
 from intona.config.schema import Config
-from intona.evaluation.crossval import train_folds
-from intona.pipeline.experiment import load_experiment, outdated_models
-from intona.pipeline.manifests import split_manifest
-from intona.pipeline.stage import FITTED, PREDICTIONS, run
-from intona.storage import write_json
+from intona.training.jobs import train_folds
+from intona.project.experiment import load_experiment, outdated_models
+from intona.project.manifests import split_manifest
+from intona.project.stage import FITTED, PREDICTIONS, run
+from intona.runtime.storage import write_json
 
 
 def main(config: Config) -> None:

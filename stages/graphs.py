@@ -2,9 +2,9 @@
 
 from intona.config.schema import Config
 from intona.graphs.build import graph_weights
-from intona.models.table import uses_graph
-from intona.pipeline.stage import GRAPHS, active_models, run
-from intona.storage import write_arrays
+from intona.registry import uses_graph
+from intona.project.stage import GRAPHS, active_models, run
+from intona.runtime.storage import write_arrays
 
 
 def main(config: Config) -> None:

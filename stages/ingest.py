@@ -5,9 +5,9 @@ import dataclasses
 from intona.config.schema import Config
 from intona.corpus.audit import audit, audit_text
 from intona.corpus.ingest import ingest
-from intona.pipeline.sources import watch
-from intona.pipeline.stage import MANIFESTS, RESULTS, run, stage_item
-from intona.storage import write_json
+from intona.project.sources import watch
+from intona.project.stage import MANIFESTS, RESULTS, run, stage_item
+from intona.runtime.storage import write_json
 
 
 def main(config: Config) -> None:

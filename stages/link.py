@@ -5,10 +5,10 @@ import dataclasses
 from intona.api import check_names
 from intona.config.schema import Config
 from intona.corpus.locate import DEMO
-from intona.errors import IntonaError, log, unknown
-from intona.pipeline.sources import watch
-from intona.pipeline.stage import SOURCES, run, stage_item
-from intona.storage import write_json
+from intona.runtime.errors import IntonaError, log, unknown
+from intona.project.sources import watch
+from intona.project.stage import SOURCES, run, stage_item
+from intona.runtime.storage import write_json
 
 
 def main(config: Config) -> None:

@@ -1,11 +1,11 @@
 """Write a small file per model that changes when, and only when, the model must train again."""
 
 from intona.config.schema import Config
-from intona.digests import digest
-from intona.pipeline.experiment import load_experiment, training_plan
-from intona.pipeline.manifests import split_manifest
-from intona.pipeline.stage import PLANS, run, stage_item
-from intona.storage import write_json
+from intona.runtime.keys import digest
+from intona.project.experiment import load_experiment, training_plan
+from intona.project.manifests import split_manifest
+from intona.project.stage import PLANS, run, stage_item
+from intona.runtime.storage import write_json
 
 
 def main(config: Config) -> None:

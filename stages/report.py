@@ -3,13 +3,13 @@
 import dataclasses
 
 from intona.config.schema import Config
-from intona.errors import log
-from intona.pipeline.evaluations import load_evaluations
-from intona.pipeline.manifests import with_audio
-from intona.pipeline.stage import REPORT, RESULTS, run
+from intona.runtime.errors import log
+from intona.project.evaluations import load_evaluations
+from intona.project.manifests import with_audio
+from intona.project.stage import REPORT, RESULTS, run
 from intona.report.terminal import ranked_table
 from intona.report.write import write_report
-from intona.storage import write_text
+from intona.runtime.storage import write_text
 
 
 def main(config: Config) -> None:

@@ -2,9 +2,9 @@
 
 from intona.api import pooled
 from intona.config.schema import Config
-from intona.errors import IntonaError
-from intona.pipeline.manifests import ingested
-from intona.pipeline.stage import SPLITS, run, stage_item
+from intona.runtime.errors import IntonaError
+from intona.project.manifests import ingested
+from intona.project.stage import SPLITS, run, stage_item
 from intona.splits.fold import save_folds
 from intona.splits.protocols import make_folds
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import yaml
 
 from intona.config.schema import Config
-from intona.errors import IntonaError
-from intona.pipeline.stage import RESULTS, run, stage_pair
+from intona.runtime.errors import IntonaError
+from intona.project.stage import RESULTS, run, stage_pair
 from intona.studies.run import run_study
 
 

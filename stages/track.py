@@ -1,9 +1,9 @@
 """Log the runs, the report and the bundles to MLflow. What is already there is not logged again."""
 
 from intona.config.schema import Config
-from intona.pipeline.evaluations import load_evaluations
-from intona.pipeline.stage import BUNDLES, MLFLOW, REPORT, TRACKED, project_root, run
-from intona.storage import write_json
+from intona.project.evaluations import load_evaluations
+from intona.project.stage import BUNDLES, MLFLOW, REPORT, TRACKED, project_root, run
+from intona.runtime.storage import write_json
 from intona.tracking.models import log_bundle
 from intona.tracking.runs import track
 

@@ -1,11 +1,11 @@
 """Train one model on every fold of one corpus. Finished folds come from the cache."""
 
 from intona.config.schema import Config
-from intona.evaluation.crossval import cross_validate
+from intona.training.jobs import cross_validate
 from intona.evaluation.results import save_predictions
-from intona.pipeline.experiment import load_experiment
-from intona.pipeline.manifests import split_manifest
-from intona.pipeline.stage import PREDICTIONS, run, stage_pair
+from intona.project.experiment import load_experiment
+from intona.project.manifests import split_manifest
+from intona.project.stage import PREDICTIONS, run, stage_pair
 
 
 def main(config: Config) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 import intona
 from intona.api import read_corpus
-from intona.audio import RATE_HZ, load_audio
+from intona.audio.loading import RATE_HZ, load_audio
 
 TINY = {
     "demo.speakers": 4,

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.corpus.ingest import ingest
-from intona.outputs import csv_text
+from intona.runtime.outputs import csv_text
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -5,7 +5,7 @@ import numpy as np
 import soundfile
 from bundled import demo
 
-from intona.audio import RATE_HZ, load_audio
+from intona.audio.loading import RATE_HZ, load_audio
 
 
 def encode(target, codec, *tracks, rate_hz=48_000, picture_s=0, **container_settings):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.corpus.manifest import Manifest, Utterance
 from intona.evaluation.results import Evaluation, FoldDetail, Predictions
 from intona.splits.fold import Fold

@@ -1,8 +1,8 @@
 import pytest
 
 from intona.api import check_names
-from intona.config.load import load_config, with_overrides
-from intona.errors import IntonaError
+from intona.settings import load_config, with_overrides
+from intona.runtime.errors import IntonaError
 
 
 def test_values_are_typed_by_their_setting():

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from encoded import encode
 
-from intona.audio import RATE_HZ, AudioError, load_audio, load_clip, stream_audio
+from intona.audio.loading import RATE_HZ, AudioError, load_audio, load_clip, stream_audio
 
 
 def tone(pitch_hz, rate_hz, seconds=2):

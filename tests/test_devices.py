@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from intona import devices
-from intona.errors import IntonaError
+from intona.runtime import devices
+from intona.runtime.errors import IntonaError
 from intona.features.sets import EXTRACTORS
 
 
 def test_torch_is_imported_only_if_its_build_could_use_a_gpu():
-    code = "from intona.devices import *; import sys; resolve_device('auto'); print(*sys.modules)"
+    code = "from intona.runtime.devices import *; import sys; resolve_device('auto'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert (b"torch" in loaded.split()) == bool(torch.version.cuda or torch.version.hip)
 

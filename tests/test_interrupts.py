@@ -12,7 +12,7 @@ import pytest
 from bundled import svm_bundle
 
 from intona.config.schema import RunConfig
-from intona.parallel import worker_count
+from intona.runtime.workers import worker_count
 
 
 @contextmanager
@@ -74,6 +74,6 @@ def test_a_stage_ends_quietly_whatever_an_import_makes_of_the_interrupt(reaction
         "try: print(flush=True); time.sleep(30)\n"
         f"except KeyboardInterrupt: {reaction}\n"
     )
-    with started("-m", "intona.pipeline.launch", script) as process:
+    with started("-m", "intona.project.launch", script) as process:
         process.stdout.readline()
         assert interrupted(process) == (130, "")

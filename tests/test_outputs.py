@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from intona.errors import IntonaError, log, reported
+from intona.runtime.errors import IntonaError, log, reported
 from intona.features.saved import save_features
-from intona.outputs import csv_text, replace_files, whole_run
-from intona.storage import write_text
+from intona.runtime.outputs import csv_text, replace_files, whole_run
+from intona.runtime.storage import write_text
 
 NAMES = ["summary.json", "tables"]
 
@@ -132,8 +132,8 @@ def test_a_read_only_folder_is_refused_at_the_start(locked, reachable):
         folder.chmod(0o555 if folder == out / locked else 0o777)
     code = """
 import os, pathlib, filelock
-from intona.errors import reported
-from intona.outputs import whole_run
+from intona.runtime.errors import reported
+from intona.runtime.outputs import whole_run
 with whole_run(pathlib.Path("warm"), []): pass  # Imports all that it needs.
 if os.getuid() == 0: os.setuid(65534)  # Permissions do not bind root.
 with reported(), whole_run(pathlib.Path("out"), ["tables"]): print("training")

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from intona import evaluate, memory
+from intona import evaluate
+from intona.runtime import memory
 from intona.config.schema import RunConfig
-from intona.errors import IntonaError
-from intona.parallel import map_items, run_jobs, worker_count
+from intona.runtime.errors import IntonaError
+from intona.runtime.workers import map_items, run_jobs, worker_count
 
 two_cores = pytest.mark.skipif(worker_count(RunConfig(2, None)) < 2, reason="needs two cores")
 

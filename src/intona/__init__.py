@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from intona.api import evaluate, extract_features
     from intona.bundling import train
-    from intona.config.load import load_config
-    from intona.errors import IntonaError
-    from intona.recognizer.recognizer import load
+    from intona.settings import load_config
+    from intona.runtime.errors import IntonaError
+    from intona.inference.recognizer import load
 
 __all__ = ["IntonaError", "evaluate", "extract_features", "load", "load_config", "train"]
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from intona.interrupts import run_interruptibly
+from intona.runtime.interrupts import run_interruptibly
 
 
 def _command() -> int:

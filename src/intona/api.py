@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.combine import combine
 from intona.corpus.ingest import ingest, ingest_together
 from intona.corpus.manifest import Manifest
-from intona.errors import log, unknown
-from intona.evaluation.crossval import Experiment, cross_validate
+from intona.runtime.errors import log, unknown
+from intona.training.jobs import Experiment, cross_validate
 from intona.evaluation.results import Evaluation
 from intona.features.cache import build_stores
 from intona.features.saved import save_features
 from intona.features.sets import Request
 from intona.graphs.build import graph_weights
-from intona.models.table import MODELS, stored_requests, uses_graph, with_members
+from intona.registry import MODELS, stored_requests, uses_graph, with_members
 from intona.splits.protocols import make_folds, protocol_named
-from intona.storage import scratch_folder
+from intona.runtime.storage import scratch_folder
 
 
 def check_names(config: Config) -> None:

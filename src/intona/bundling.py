@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from intona.api import check_names, prepare, read_corpus
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.config.schema import Config
-from intona.evaluation.crossval import cross_validate
+from intona.training.jobs import cross_validate
 from intona.evaluation.results import Evaluation
-from intona.models.table import with_members
-from intona.recognizer.bundle import check_replaceable
-from intona.recognizer.training import write_bundle
+from intona.registry import with_members
+from intona.inference.bundle import check_replaceable
+from intona.inference.packing import write_bundle
 from intona.splits.protocols import make_folds
-from intona.storage import scratch_folder
+from intona.runtime.storage import scratch_folder
 
 
 def train(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from intona.cli import inspect
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.corpus.audit import Spread, audit, audit_text
 from intona.corpus.manifest import Manifest, Utterance
 

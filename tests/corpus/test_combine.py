@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.corpus import combine as module
 from intona.corpus.combine import combine
 from intona.corpus.manifest import Manifest, Utterance
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 
 @pytest.fixture(autouse=True)

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intona.audio import AudioError
+from intona.audio.loading import AudioError
 from intona.corpus import media
 from intona.corpus.fields import Reading
 from intona.corpus.folders import audio_files, read_folder
 from intona.corpus.patterns import compile_pattern
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 
 def touch(root, *names):

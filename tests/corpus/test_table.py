@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from intona.corpus import sheets, table
 from intona.corpus.manifest import Utterance
 from intona.corpus.table import read_table
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 HEADER = "path,emotion,speaker,text,gender,start,end,fold"
 BODY = "a/1.wav,anger,03,NA,male,0.5,1.25,1\nb/1.wav,giận,NA,你好,female,,,2\n"

@@ -7,7 +7,7 @@ import pytest
 from sklearn.naive_bayes import CategoricalNB
 
 from intona.cli import main
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.corpus.ingest import ingest
 from intona.corpus.manifest import Manifest, Utterance
 from intona.evaluation.baseline import Baseline

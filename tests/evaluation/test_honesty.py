@@ -8,10 +8,10 @@ import soundfile
 from sklearn import metrics
 
 from intona import IntonaError, evaluate
-from intona.evaluation import crossval
+from intona.training import jobs as crossval
 from intona.evaluation.results import load_predictions, save_predictions
 from intona.evaluation.scores import score
-from intona.models.table import MODELS
+from intona.registry import MODELS
 
 ALL = [name for name in MODELS if name not in ("whisper_small", "whisper_large")]
 
@@ -215,7 +215,7 @@ def test_a_named_validation_part_never_trains(model, demo, tiny, tmp_path):
         return logs / logs.std()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("intona.models.svm.COSTS", (5.0,))
+        patch.setattr("intona.models.kernel.svm.COSTS", (5.0,))
         np.testing.assert_allclose(predicted(0), predicted(1), atol=1e-4)
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from intona import digests
-from intona.audio import load_audio
-from intona.errors import IntonaError
+from intona.runtime import keys as digests
+from intona.audio.loading import load_audio
+from intona.runtime.errors import IntonaError
 from intona.features import frame35
 from intona.features.cache import build_stores
-from intona.features.prepare import prepare
+from intona.audio.level import prepare
 from intona.features.sets import VIEWS, Request
 from intona.features.store import Clips
 

@@ -16,9 +16,9 @@ from bundled import files, tiny
 from safetensors.torch import load_file, save_file
 
 import intona
-from intona.features import encoder
-from intona.features.checkpoints import checkpoint_of
-from intona.features.hub import PINNED
+from intona.features.encoders import pooled as encoder
+from intona.features.encoders.checkpoints import checkpoint_of
+from intona.features.encoders.hub import PINNED
 from intona.features.sets import Recipe
 
 SAMPLES = np.random.default_rng(0).normal(0, 0.05, 8000).astype(np.float32)

@@ -8,10 +8,10 @@ from parselmouth.praat import call
 from python_speech_features import delta, mfcc
 from scipy.signal import lfilter
 
-from intona.arrays import RATE_HZ
-from intona.audio import load_audio
+from intona.runtime.arrays import RATE_HZ
+from intona.audio.loading import load_audio
 from intona.config.schema import FramesConfig, PraatConfig
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.features.f0_variants import COLUMNS, f0_variants
 from intona.features.grid import Grid
 from intona.features.moments import MOMENT_COLUMNS, spectral_moments

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from intona.config.schema import GraphConfig
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.graphs.build import build_weights, frame_graph
 from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import frame_mask

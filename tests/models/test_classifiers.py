@@ -12,13 +12,15 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 from intona import evaluate
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.features.store import Clips
-from intona.models import gmm, kernels, svm
+from intona.models.gmm import likelihood as gmm
+from intona.models.kernel import tuning as kernels
+from intona.models.kernel import svm
 from intona.models.calibration import fit_temperature
 from intona.models.fitted import Predictor, fit_model
 from intona.models.interface import Data, Task
-from intona.models.table import MODELS
+from intona.registry import MODELS
 
 LABELS = np.arange(120) % 3
 HALVES = ((np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60)))
@@ -192,5 +194,5 @@ def test_training_code_needs_only_the_numerical_libraries():
     others = "dgl soundfile soxr av pyworld parselmouth yaml pydantic mlflow dvc transformers"
     modules = {f"intona.models.{entry.module}" for entry in MODELS.values()}
     code = f"import sys; sys.modules.update(dict.fromkeys({others.split()}))\n"
-    code += f"import intona.evaluation.crossval, {', '.join(modules)}"
+    code += f"import intona.training.jobs, {', '.join(modules)}"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,8 +9,8 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
-from intona.errors import IntonaError
-from intona.models.mixture import (
+from intona.runtime.errors import IntonaError
+from intona.models.gmm.mixture import (
     Mixture,
     _doubled,
     adapt,
@@ -212,7 +212,7 @@ def test_memory_does_not_grow_with_the_frames():
 
 def test_the_cpu_path_does_not_import_torch():
     code = (
-        "import sys, numpy; from intona.models.mixture import grow;"
+        "import sys, numpy; from intona.models.gmm.mixture import grow;"
         "list(grow(numpy.eye(40), 4, 1, numpy.ones(40))); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

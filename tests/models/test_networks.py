@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.features.store import Clips
 from intona.graphs.build import graph_weights
 from intona.models.fitted import Predictor, fit_model
@@ -12,10 +12,10 @@ from intona.models.networks import layers
 from intona.models.networks.batches import augmented, epoch_batches
 from intona.models.networks.layers import BiLstm, mean_and_std
 from intona.models.networks.losses import Loss, center_loss
-from intona.models.networks.rnn import PeepholeLstm, RnnBody
-from intona.models.networks.tibetan import DESIGNS, TibetanBody
-from intona.models.networks.training import Trainer, new_network
-from intona.models.networks.wrn import WrnBody, segment_statistics
+from intona.models.networks.rnn_layers import PeepholeLstm, RnnBody
+from intona.models.networks.tibetan_layers import DESIGNS, TibetanBody
+from intona.models.networks.loop import Trainer, new_network
+from intona.models.networks.wrn_layers import WrnBody, segment_statistics
 
 BODIES = dict.fromkeys(DESIGNS, TibetanBody) | {"rnn": RnnBody, "wrn": WrnBody}
 

@@ -11,10 +11,10 @@ from bundled import demo, files, tiny
 
 import intona
 from intona.api import prepare
-from intona.evaluation.crossval import cross_validate
-from intona.models.table import MODELS
-from intona.recognizer.bundle import save_bundle
-from intona.recognizer.training import fit_bundle
+from intona.training.jobs import cross_validate
+from intona.registry import MODELS
+from intona.inference.bundle import save_bundle
+from intona.inference.packing import fit_bundle
 from intona.splits.protocols import make_folds
 
 

@@ -6,8 +6,8 @@ import pytest
 from bundled import demo, files, svm_bundle, tiny
 
 import intona
-from intona.recognizer.bundle import read_bundle, save_bundle
-from intona.recognizer.card import Card, card_text
+from intona.inference.bundle import read_bundle, save_bundle
+from intona.inference.card import Card, card_text
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from bundled import conversation, files
 from scipy.signal import butter, istft, sosfilt, stft
 
-from intona.audio import RATE_HZ, load_audio
-from intona.recognizer.speech import has_speech, utterances
+from intona.audio.loading import RATE_HZ, load_audio
+from intona.audio.speech import has_speech, utterances
 
 TIME = np.arange(3 * RATE_HZ) / RATE_HZ
 NOISE = np.random.default_rng(0).standard_normal(len(TIME))

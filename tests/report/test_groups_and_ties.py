@@ -9,7 +9,7 @@ from made_up import made_up
 from intona.evaluation.export import write_metrics
 from intona.evaluation.statistics import Inference, places
 from intona.evaluation.subgroups import Groups
-from intona.report import results
+from intona.report import scoreboard as results
 from intona.report.subject import Subject
 from intona.report.terminal import ranked_table
 from intona.report.write import write_report

@@ -4,9 +4,9 @@ import pytest
 from made_up import made_up
 
 from intona import evaluate
-from intona.config.load import load_config
+from intona.settings import load_config
 from intona.evaluation.export import dotted
-from intona.models.table import MODELS
+from intona.registry import MODELS
 from intona.report.methods import methods_paragraph
 from intona.report.subject import Subject
 

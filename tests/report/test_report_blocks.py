@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from intona.report.charts import Heading, grouped_bars, heat_map, interval_chart, line_chart
 from intona.report.page import Section, write_page
 from intona.report.svg import round_ticks
-from intona.report.table import PValue, Table
+from intona.report.tabular import PValue, Table
 
 HEADING = Heading("figure", "Title", "demo (synthetic)")
 TABLE = Table(

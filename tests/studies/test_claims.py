@@ -7,9 +7,9 @@ from made_up import made_up
 from intona.evaluation.statistics import paired_difference
 from intona.studies.claims import Claim, Finding, claims_table
 from intona.studies.cost import duration_text
-from intona.studies.grid import SETS, Room, Sweeps, cells
+from intona.studies.mixture_grid import SETS, Room, Sweeps, cells
 from intona.studies.panel import Panel, paper_title
-from intona.studies.vietnamese import FULL_SIZES, plateau_finding, variants_finding
+from intona.studies.vietnamese_paper import FULL_SIZES, plateau_finding, variants_finding
 
 GAIN, LEVEL = Claim("adds 2", 2), Claim("levels off", -2, 2)
 

@@ -7,10 +7,13 @@ import pytest
 
 from intona.api import evaluate, read_corpus
 from intona.cli import main
-from intona.config.load import load_config, with_overrides
-from intona.errors import IntonaError
-from intona.evaluation import crossval
-from intona.studies import ensemble, sweep, tibetan, vietnamese
+from intona.settings import load_config, with_overrides
+from intona.runtime.errors import IntonaError
+from intona.training import jobs as crossval
+from intona.studies import ensemble_paper as ensemble
+from intona.studies import sweep
+from intona.studies import tibetan_paper as tibetan
+from intona.studies import vietnamese_paper as vietnamese
 from intona.studies.run import run_study
 
 TINY = [

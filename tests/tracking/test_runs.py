@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from made_up import made_up
 
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.tracking import runs
 from intona.tracking.runs import connect, provenance, track
 

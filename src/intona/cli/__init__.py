@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from intona.cli import reading
-from intona.errors import reported
-from intona.memory import spare_the_collector
+from intona.cli import corpus_options as reading
+from intona.runtime.errors import reported
+from intona.runtime.memory import spare_the_collector
 
 COMMANDS = {
     "evaluate": "cross-validate models on a corpus, and write results and a report",
@@ -46,7 +46,7 @@ def _run(argv: Sequence[str]) -> int:
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    from intona.config.load import load_config
+    from intona.settings import load_config
 
     config = load_config(args.overrides, args.params)
     if args.command in _READ_A_CORPUS:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from intona.cli import CORPUS_HELP
 from intona.config.schema import Config
-from intona.errors import log
+from intona.runtime.errors import log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     from intona.api import evaluate
-    from intona.config.load import with_overrides
+    from intona.settings import with_overrides
     from intona.evaluation.export import RESULT_FILES, write_results
-    from intona.outputs import whole_run
+    from intona.runtime.outputs import whole_run
     from intona.report.terminal import ranked_table
     from intona.report.write import REPORT_FILES, write_report
 

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     import shlex
 
-    from intona.pipeline.project import create_project
+    from intona.project.scaffold import create_project
 
     create_project(args.folder, config, args.corpus)
     dvc = ".venv/bin/dvc" if (args.folder / ".venv").is_symlink() else "dvc"

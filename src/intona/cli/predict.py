@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from intona.config.load import with_overrides
+from intona.settings import with_overrides
 from intona.config.schema import Config
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 
 if TYPE_CHECKING:
-    from intona.arrays import Floats
-    from intona.recognizer.recognizer import Recognizer
+    from intona.runtime.arrays import Floats
+    from intona.inference.recognizer import Recognizer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +48,7 @@ class _Table:
         self.failures = 0
 
     def write(self, cells: Sequence[object]) -> None:
-        from intona.outputs import csv_text
+        from intona.runtime.outputs import csv_text
 
         # A file name need not be valid in any encoding.
         encoding = sys.stdout.encoding or "utf-8"
@@ -65,7 +65,7 @@ class _Table:
 
 
 def _clips(recognizer: "Recognizer", files: list[Path], gender: str, table: _Table) -> None:
-    from intona.recognizer.batch import predict_files
+    from intona.inference.batch import predict_files
 
     for file, result in zip(files, predict_files(recognizer, files, gender), strict=True):
         with table.trying(file):
@@ -75,8 +75,8 @@ def _clips(recognizer: "Recognizer", files: list[Path], gender: str, table: _Tab
 
 
 def _speaker(recognizer: "Recognizer", files: list[Path], gender: str, table: _Table) -> None:
-    from intona.audio import RATE_HZ, load_audio
-    from intona.channels import MIX
+    from intona.audio.loading import RATE_HZ, load_audio
+    from intona.audio.channels import MIX
 
     read: list[Path] = []
 
@@ -94,7 +94,7 @@ def _speaker(recognizer: "Recognizer", files: list[Path], gender: str, table: _T
 def _timeline(
     recognizer: "Recognizer", file: Path, args: argparse.Namespace, table: _Table
 ) -> None:
-    from intona.recognizer.recognizer import Result
+    from intona.inference.recognizer import Result
 
     drawn, found = [], False
     for part in recognizer.timeline(file, gender=args.gender, same_speaker=args.same_speaker):
@@ -106,9 +106,9 @@ def _timeline(
     if not found:
         table.write([str(file), None, None, *Result({}).cells(recognizer.labels)])
     if args.plot:
-        from intona.recognizer.card import headline
+        from intona.inference.card import headline
         from intona.report.timeline import WIDE_PX, timeline_figure
-        from intona.storage import write_text
+        from intona.runtime.storage import write_text
 
         name = os.fsencode(file.name).decode(errors="replace")
         about = f"{name}. {headline(recognizer.model, recognizer.card)}"
@@ -116,8 +116,8 @@ def _timeline(
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from intona.recognizer.inputs import audio_files
-    from intona.recognizer.recognizer import load
+    from intona.inference.inputs import audio_files
+    from intona.inference.recognizer import load
 
     if args.plot and (args.plot.suffix.lower() != ".svg" or not args.timeline):
         raise IntonaError("--plot draws a timeline as SVG: give --timeline --plot FILE.svg.")

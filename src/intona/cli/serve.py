@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from intona.recognizer.recognizer import load
+    from intona.inference.recognizer import load
     from intona.serve.app import serve
 
     serve(load(args.bundle, config), args.port)

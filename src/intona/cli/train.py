@@ -5,7 +5,7 @@ from pathlib import Path
 
 from intona.cli import CORPUS_HELP
 from intona.config.schema import Config
-from intona.errors import log
+from intona.runtime.errors import log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     from intona.bundling import train
-    from intona.config.load import with_overrides
-    from intona.recognizer.bundle import read_bundle
-    from intona.recognizer.card import headline
+    from intona.settings import with_overrides
+    from intona.inference.bundle import read_bundle
+    from intona.inference.card import headline
 
     if args.protocol:
         config = with_overrides(config, {"split.protocol": args.protocol})

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.arrays import RATE_HZ, Ints
+from intona.runtime.arrays import RATE_HZ, Ints
 from intona.corpus.manifest import Manifest, Utterance, describe
 from intona.corpus.shortcuts import Shortcut, duration_bins, shortcuts
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from intona.audio import AudioError
-from intona.channels import MIX, channel_named
+from intona.audio.loading import AudioError
+from intona.audio.channels import MIX, channel_named
 from intona.corpus.fields import some
 from intona.corpus.manifest import Utterance
 from intona.corpus.media import first_moment
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 
 _FILES_TRIED = 9
 

@@ -19,7 +19,7 @@ from intona.corpus.fields import (
     unit_of,
 )
 from intona.corpus.patterns import compile_pattern, part_name
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 
 _REQUIRED = ("path", "emotion")
 _REFERENCE = re.compile(r"\{([^{}]+)\}")

@@ -7,7 +7,7 @@ from intona.config.schema import Config
 from intona.corpus.duplicates import with_copies
 from intona.corpus.known import KNOWN
 from intona.corpus.manifest import Manifest
-from intona.errors import IntonaError, log, unknown
+from intona.runtime.errors import IntonaError, log, unknown
 
 
 def _plain(speaker: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from intona.corpus.known import Download
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 MAX_ARCHIVE_BYTES = 4 * 2**30  # Unpacked.
 MAX_ARCHIVE_FILES = 100_000

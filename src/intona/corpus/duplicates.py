@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats
-from intona.audio import load_audio
+from intona.runtime.arrays import Arrays, Floats
+from intona.audio.loading import load_audio
 from intona.config.schema import RunConfig
-from intona.corpus.fingerprint import Fingerprint, fingerprint
+from intona.audio.fingerprint import Fingerprint, fingerprint
 from intona.corpus.manifest import Utterance
-from intona.corpus.matching import same_sounds
-from intona.digests import code_digest, digest
-from intona.parallel import map_items, one_thread
-from intona.storage import cache_root, read_entry, write_arrays
+from intona.audio.matching import same_sounds
+from intona.runtime.keys import code_digest, digest
+from intona.runtime.workers import map_items, one_thread
+from intona.runtime.storage import cache_root, read_entry, write_arrays
 
 _WORKERS_REPAY_FROM_S = 1.0
 

@@ -24,7 +24,7 @@ from intona.corpus.media import HEADERLESS, LOSSLESS, VIDEO, audio_files, is_hid
 from intona.corpus.patterns import NamePattern, lacks_emotion
 from intona.corpus.sheets import JSON_SUFFIXES, TABLE_SUFFIXES, read_rows
 from intona.corpus.table import read_table
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 
 __all__ = ["audio_files", "read_folder"]
 

@@ -15,7 +15,7 @@ from intona.corpus.locate import DEMO, entry_of, path_given, reading_of, root_of
 from intona.corpus.manifest import SYNTHETIC_MARK, Manifest, Utterance
 from intona.corpus.measures import measured
 from intona.corpus.table import read_table
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 
 
 @dataclass(frozen=True)

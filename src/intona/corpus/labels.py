@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from intona.channels import channel_named
+from intona.audio.channels import channel_named
 from intona.config.schema import IngestConfig
 from intona.corpus.fields import label, some
 from intona.corpus.manifest import Utterance
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 _NA = ("NA", "na")  # Someone's initials, or R's missing value.
 _RATING = re.compile(r"[+\-−]?\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?")

@@ -10,9 +10,9 @@ from pathlib import Path
 from intona.config.schema import Config, CorpusConfig
 from intona.corpus.fields import Reading, field_of
 from intona.corpus.known import KNOWN, Download
-from intona.digests import code_digest, digest
-from intona.errors import IntonaError, log
-from intona.storage import cache_root, read_json, write_json
+from intona.runtime.keys import code_digest, digest
+from intona.runtime.errors import IntonaError, log
+from intona.runtime.storage import cache_root, read_json, write_json
 
 DEMO = "demo"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.arrays import Ints
-from intona.storage import read_json, write_json
+from intona.runtime.arrays import Ints
+from intona.runtime.storage import read_json, write_json
 
 SYNTHETIC_MARK = (
     "SYNTHETIC.txt"  # A file of this name in a corpus's root says that it is generated.

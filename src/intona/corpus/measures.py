@@ -14,15 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from intona.arrays import RATE_HZ
-from intona.audio import AudioError, is_silent, load_clip
+from intona.runtime.arrays import RATE_HZ
+from intona.audio.loading import AudioError, is_silent, load_clip
 from intona.config.schema import RunConfig
 from intona.corpus.duplicates import with_copies
-from intona.corpus.fingerprint import fingerprint
+from intona.audio.fingerprint import fingerprint
 from intona.corpus.manifest import Utterance, describe
-from intona.digests import code_digest, digest
-from intona.parallel import map_items, with_progress
-from intona.storage import measures_folder, read_entry, write_arrays
+from intona.runtime.keys import code_digest, digest
+from intona.runtime.workers import map_items, with_progress
+from intona.runtime.storage import measures_folder, read_entry, write_arrays
 
 _WORKERS_REPAY_FROM_S = 1.0
 _SETTLED_NS = 2 * 10**9  # A file system's clock may not show a second change within this time.

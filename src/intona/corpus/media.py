@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from intona.audio import SUFFIXES, AudioError, Clip, load_clip
-from intona.channels import MIX
+from intona.audio.loading import SUFFIXES, AudioError, Clip, load_clip
+from intona.audio.channels import MIX
 from intona.corpus.fields import MAX_UTTERANCES, some
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 
 
 def _suffixes(names: str) -> frozenset[str]:

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from intona.corpus.fields import Fields, field_of, label, rank_of
 from intona.corpus.media import MEDIA
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 _FIELDS = ("emotion", "speaker", "text", "gender", "fold")
 _WILDCARD = re.compile(r"(\{[^{}/]*\}|\*+)")

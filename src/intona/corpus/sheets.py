@@ -13,7 +13,7 @@ from typing import Any
 
 from intona.corpus.columns import Columns
 from intona.corpus.media import MEDIA
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", *JSON_SUFFIXES)

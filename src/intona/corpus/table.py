@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from intona.audio import AudioError
+from intona.audio.loading import AudioError
 from intona.corpus.channel_column import with_channels
 from intona.corpus.columns import Columns
 from intona.corpus.fields import (
@@ -24,7 +24,7 @@ from intona.corpus.manifest import Utterance
 from intona.corpus.media import Finder
 from intona.corpus.sheets import Row, read_rows
 from intona.corpus.times import Times
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 _RATE_HEADERS = ("samplerate", "samplingrate", "sampleratehz", "sr")
 

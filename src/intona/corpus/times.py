@@ -6,7 +6,7 @@ from pathlib import Path
 
 from intona.corpus.fields import NARROW, Unit
 from intona.corpus.media import first_moment
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 _PLAIN = re.compile(r"\+?(\d{1,10}([.,]\d*)?|[.,]\d+)([eE][+-]?0*\d)?")
 _GROUPED = re.compile(r"\d{1,3}([.,\s'’])\d{3}((?!\1)[.,]\d+)")  # 1,234.5 or 1.234,5

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 from intona.corpus.manifest import Manifest
 from intona.splits.fold import Fold
 from intona.splits.groups import codes

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.evaluation.marks import marked
 from intona.evaluation.results import Evaluation, Predictions
 from intona.evaluation.scores import overall, per_emotion
 from intona.evaluation.statistics import METRICS, Inference, chance, grouped_confusions
-from intona.models.table import settings_of
-from intona.outputs import csv_text
-from intona.storage import atomic, write_json, write_text
+from intona.registry import settings_of
+from intona.runtime.outputs import csv_text
+from intona.runtime.storage import atomic, write_json, write_text
 
 RESULT_FILES = ("predictions.csv", "summary.json", "details.json")
 CURVES = ("train_loss", "validation_loss", "validation_uar")

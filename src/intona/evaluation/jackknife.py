@@ -13,7 +13,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
 ROUNDING = 1e-12  # Scores that are closer than this are equal.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats, Ints
+from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.evaluation.confounds import Confounds, find_confounds
@@ -16,7 +16,7 @@ from intona.evaluation.marks import CONFOUNDED, SPEAKER_ADAPTED, SPEAKER_DEPENDE
 from intona.evaluation.scores import score
 from intona.splits.fold import Fold
 from intona.splits.groups import recordings, voices
-from intona.storage import write_arrays
+from intona.runtime.storage import write_arrays
 
 SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols.
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 
 
 def confusion(actual: Ints, predicted: Ints, classes: int) -> Ints:

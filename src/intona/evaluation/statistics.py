@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intona.arrays import Ints
+from intona.runtime.arrays import Ints
 from intona.evaluation.jackknife import CONFIDENCE as CONFIDENCE
 from intona.evaluation.jackknife import ROUNDING, Jackknife, Measure
 from intona.evaluation.results import Evaluation, Predictions

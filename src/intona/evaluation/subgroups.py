@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 from intona.evaluation.jackknife import Jackknife, Measure
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Interval, numbered

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from intona.arrays import Floats
-from intona.errors import IntonaError
+from intona.runtime.arrays import Floats
+from intona.runtime.errors import IntonaError
 
 LEAST_CLIPS = 5
 

@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.arrays import Floats
-from intona.audio import load_audio
+from intona.runtime.arrays import Floats
+from intona.audio.loading import load_audio
 from intona.config.schema import AudioConfig, Config
 from intona.corpus.manifest import Manifest, Utterance
-from intona.digests import code_digest, digest
-from intona.errors import IntonaError, log
+from intona.runtime.keys import code_digest, digest
+from intona.runtime.errors import IntonaError, log
 from intona.features.adaptation import speaker_scale
-from intona.features.copies import altered
-from intona.features.prepare import prepare
+from intona.audio.altered import altered
+from intona.audio.level import prepare
 from intona.features.sets import EXTRACTORS, Recipe, Request
 from intona.features.store import write_store
-from intona.parallel import one_thread, run_jobs
-from intona.storage import atomic, cache_root, measures_folder
+from intona.runtime.workers import one_thread, run_jobs
+from intona.runtime.storage import atomic, cache_root, measures_folder
 
 _CLIPS_PER_JOB = 16
 

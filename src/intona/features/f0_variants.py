@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.features.grid import deltas
 
 COLUMNS = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.config.schema import FramesConfig
 from intona.features import pitch
 from intona.features.grid import Grid, deltas

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from intona.arrays import RATE_HZ, Floats
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.config.schema import FramesConfig
 
 

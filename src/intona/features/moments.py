@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intona.arrays import RATE_HZ, Floats
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.features.grid import Grid
 from intona.features.spectrum import TOP_HZ, hamming
 

@@ -5,10 +5,10 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from intona.arrays import RATE_HZ, Floats
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.config.schema import FramesConfig
 from intona.features.grid import Grid
-from intona.world import pyworld
+from intona.audio.world import pyworld
 
 _STEP = 4  # Periodicity lies under 2 kHz, so both measures work at a quarter of the rate.
 _LOW_RATE_HZ = RATE_HZ // _STEP

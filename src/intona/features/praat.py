@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.arrays import RATE_HZ, Floats, Ints
+from intona.runtime.arrays import RATE_HZ, Floats, Ints
 from intona.features.grid import Grid
 
 FORMANTS = 4

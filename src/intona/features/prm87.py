@@ -5,9 +5,9 @@ The sets of its Table 3 are the first 19, 38, 57, 60, 79 and 87 columns.
 
 import numpy as np
 
-from intona.arrays import RATE_HZ, Floats
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.config.schema import FramesConfig, PraatConfig
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.features.f0_variants import COLUMNS as F0_VARIANT_COLUMNS
 from intona.features.f0_variants import f0_variants
 from intona.features.grid import Grid, deltas

@@ -7,7 +7,7 @@ from intona.config.schema import Config
 from intona.corpus.manifest import Manifest, describe
 from intona.features.cache import build_stores
 from intona.features.sets import EXTRACTORS, VIEWS, Request
-from intona.outputs import whole_run
+from intona.runtime.outputs import whole_run
 
 MANIFEST = "manifest.json"
 _STORE_FILES = ("values.npy", "offsets.npy", "about.json")

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.config.schema import Config
-from intona.digests import code_digest, digest
-from intona.errors import unknown
-from intona.features.checkpoints import checkpoint_of
+from intona.runtime.keys import code_digest, digest
+from intona.runtime.errors import unknown
+from intona.features.encoders.checkpoints import checkpoint_of
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The log mel spectrogram that the wide residual network reads."""
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.config.schema import FramesConfig
 from intona.features.grid import Grid
 from intona.features.spectrum import log_mel, power_spectrum

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from intona.arrays import RATE_HZ, Floats
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.features.grid import Grid
 
 PRE_EMPHASIS = 0.97

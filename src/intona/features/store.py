@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
-from intona.storage import atomic, read_json, write_json
+from intona.runtime.arrays import Floats, Ints
+from intona.runtime.storage import atomic, read_json, write_json
 
 
 @dataclass(frozen=True)

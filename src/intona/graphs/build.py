@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.config.schema import GraphConfig
-from intona.digests import code_digest, digest
-from intona.errors import IntonaError
-from intona.storage import cache_root, read_entry, write_arrays
+from intona.runtime.keys import code_digest, digest
+from intona.runtime.errors import IntonaError
+from intona.runtime.storage import cache_root, read_entry, write_arrays
 
 LONGEST = 5
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 from intona.models.interface import class_weights
 
 

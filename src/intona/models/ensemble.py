@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats
+from intona.runtime.arrays import Arrays, Floats
 from intona.config.schema import Config
 from intona.models.interface import Data, Fit, Output, Scorer, Task
 from intona.models.softmax_layer import apply_layer, fit_and_score

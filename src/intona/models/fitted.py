@@ -6,12 +6,12 @@ from types import ModuleType
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats, Ints
+from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 from intona.models.calibration import fit_temperature, log_softmax
 from intona.models.interface import Data, Fit, Task
-from intona.models.table import entry_of
+from intona.registry import entry_of
 
 
 def _module(model: str) -> ModuleType:

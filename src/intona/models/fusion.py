@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats
+from intona.runtime.arrays import Arrays, Floats
 from intona.config.schema import Config
 from intona.models.calibration import fit_temperature, log_softmax, weighted_targets
 from intona.models.interface import Data, Fit, Output, Scorer, Task

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats, Ints
+from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
 from intona.features.store import Clips
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.report.svg import (
     INK,
     LINE_PX,

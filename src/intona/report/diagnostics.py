@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 from intona.evaluation.export import mean_curves
 from intona.evaluation.results import Evaluation, Predictions
 from intona.report.charts import line_chart, scatter
 from intona.report.methods import LOSSES
 from intona.report.page import Block, Folded
 from intona.report.subject import Subject
-from intona.report.table import Cell
+from intona.report.tabular import Cell
 
 _BINS = 10
 _FEWEST_IN_BIN = 5  # Fewer predictions make a point that is mostly noise.

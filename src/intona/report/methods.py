@@ -6,13 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.arrays import RATE_HZ
+from intona.runtime.arrays import RATE_HZ
 from intona.config.schema import Config
 from intona.evaluation.baseline import FACTORS
 from intona.evaluation.export import dotted, settings_used
 from intona.evaluation.marks import MEANINGS
 from intona.evaluation.results import Evaluation
-from intona.models.table import settings_of, stored_requests, with_members
+from intona.registry import settings_of, stored_requests, with_members
 from intona.report.page import Block, Folded, Passage
 from intona.report.subject import Subject, counted, joined
 

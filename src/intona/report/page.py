@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from intona.evaluation.export import file_stem
-from intona.outputs import replace_files
+from intona.runtime.outputs import replace_files
 from intona.report.svg import Figure
-from intona.report.table import Table, latex_text, markdown_text
-from intona.storage import write_text
+from intona.report.tabular import Table, latex_text, markdown_text
+from intona.runtime.storage import write_text
 
 PAGE, TABLES, FIGURES = REPORT_FILES = ("report.html", "tables", "figures")
 MOST_ROWS = 100  # Of a table in the page. Its files hold every row.

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.arrays import RATE_HZ, Floats
-from intona.audio import load_audio
+from intona.runtime.arrays import RATE_HZ, Floats
+from intona.audio.loading import load_audio
 from intona.config.schema import FramesConfig
 from intona.corpus.manifest import Manifest, Utterance
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 from intona.features.grid import Grid
 from intona.features.pitch import f0_hz
 from intona.report.charts import box_chart
 from intona.report.page import Block, Clip, Folded
 from intona.report.subject import Subject, counted
-from intona.report.table import Cell
+from intona.report.tabular import Cell
 
 MISTAKES = 8
 CLIP_S = 8.0

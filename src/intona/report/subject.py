@@ -8,7 +8,7 @@ from intona.evaluation.export import marked_name
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Inference, places
 from intona.report.charts import Heading
-from intona.report.table import Cell, Table
+from intona.report.tabular import Cell, Table
 
 
 def about(evaluation: Evaluation) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.report.charts import x_axis
 from intona.report.svg import (
     MARGIN,

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from intona.corpus.audit import audit
 from intona.evaluation.results import Evaluation
-from intona.report import diagnostics, recordings, results
+from intona.report import diagnostics
+from intona.report import recordings
+from intona.report import scoreboard as results
 from intona.report.methods import methods
 from intona.report.page import REPORT_FILES, Block, Section, write_page
 from intona.report.subject import Subject

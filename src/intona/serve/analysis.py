@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from intona.audio import RATE_HZ, load_audio
-from intona.channels import MIX
+from intona.audio.loading import RATE_HZ, load_audio
+from intona.audio.channels import MIX
 from intona.features.grid import Grid
 from intona.features.pitch import f0_hz
-from intona.recognizer.inputs import chosen_channel
-from intona.recognizer.recognizer import Recognizer, Result, Segment
+from intona.inference.inputs import chosen_channel
+from intona.inference.recognizer import Recognizer, Result, Segment
 from intona.report.timeline import pitch_figure, timeline_figure
 
 # Models learn from single sentences. Given several at once, they name emotions that none has.

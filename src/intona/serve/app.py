@@ -15,10 +15,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from intona.audio import MAX_UTTERANCE_S, SUFFIXES, AudioError, ChannelError, how_to_choose
-from intona.errors import IntonaError
-from intona.recognizer.card import headline
-from intona.recognizer.recognizer import Recognizer
+from intona.audio.loading import MAX_UTTERANCE_S, SUFFIXES, AudioError, ChannelError, how_to_choose
+from intona.runtime.errors import IntonaError
+from intona.inference.card import headline
+from intona.inference.recognizer import Recognizer
 from intona.report.svg import colour
 from intona.serve.analysis import analyse
 

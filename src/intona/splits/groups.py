@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from intona.arrays import Ints
+from intona.runtime.arrays import Ints
 from intona.corpus.manifest import Manifest
-from intona.corpus.matching import linked
+from intona.audio.matching import linked
 
 
 def codes(values: Sequence[object]) -> Ints:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from intona.errors import IntonaError
+from intona.runtime.errors import IntonaError
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 _WORDS = {

@@ -6,7 +6,7 @@ from intona.evaluation.statistics import CONFIDENCE, METRICS, chance
 from intona.report.charts import Heading, interval_chart
 from intona.report.subject import about
 from intona.report.svg import Figure
-from intona.report.table import Cell, Table
+from intona.report.tabular import Cell, Table
 from intona.studies.panel import Panel, corpus_title
 
 

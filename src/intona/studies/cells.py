@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from intona.config.load import with_overrides
+from intona.settings import with_overrides
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
-from intona.digests import digest
-from intona.evaluation import crossval
+from intona.runtime.keys import digest
+from intona.training import jobs as crossval
 from intona.evaluation.results import Evaluation
 from intona.graphs.build import graph_weights
-from intona.models.table import settings_of, stored_requests, uses_graph
-from intona.parallel import worker_count
+from intona.registry import settings_of, stored_requests, uses_graph
+from intona.runtime.workers import worker_count
 from intona.splits.fold import Fold
-from intona.storage import scratch_folder
+from intona.runtime.storage import scratch_folder
 from intona.studies.cost import announce, build_features, expected_epochs, utterance_cost_s
 from intona.studies.panel import Changes, Panel
 

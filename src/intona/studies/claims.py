@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from intona.evaluation.statistics import CONFIDENCE
-from intona.report.table import Table
+from intona.report.tabular import Table
 
 Points = tuple[float, float, float]  # Estimate, low and high, in percentage points.
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from intona.config.schema import Config, RunConfig
 from intona.corpus.manifest import Manifest
-from intona.errors import log
-from intona.evaluation.crossval import Experiment
+from intona.runtime.errors import log
+from intona.training.jobs import Experiment
 from intona.features.cache import build_stores
 from intona.features.sets import Request
 from intona.models.fitted import fit_model
 from intona.models.interface import Task
-from intona.models.table import requests_of
-from intona.parallel import one_thread, worker_count
+from intona.registry import requests_of
+from intona.runtime.workers import one_thread, worker_count
 from intona.report.subject import counted
 from intona.splits.fold import Fold
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from intona.config.load import with_overrides
+from intona.settings import with_overrides
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
-from intona.errors import IntonaError, log
+from intona.runtime.errors import IntonaError, log
 from intona.evaluation.jackknife import Measure
 from intona.evaluation.marks import marked
 from intona.evaluation.results import Evaluation

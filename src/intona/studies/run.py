@@ -6,18 +6,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from intona.api import check_names, read_corpus
-from intona.config.load import with_overrides
+from intona.settings import with_overrides
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.manifest import Manifest
-from intona.errors import log, unknown
+from intona.runtime.errors import log, unknown
 from intona.evaluation.export import RESULT_FILES, dotted, write_predictions
-from intona.outputs import whole_run
+from intona.runtime.outputs import whole_run
 from intona.report.methods import protocol_phrase
 from intona.report.page import PAGE, REPORT_FILES, Answer, Block, Folded, Section, write_page
 from intona.report.subject import counted
-from intona.report.table import Table
-from intona.studies import ensemble, tibetan, vietnamese
+from intona.report.tabular import Table
+from intona.studies import ensemble_paper as ensemble
+from intona.studies import tibetan_paper as tibetan
+from intona.studies import vietnamese_paper as vietnamese
 from intona.studies.blocks import scores_table
 from intona.studies.claims import RULE, claims_table
 from intona.studies.panel import Changes, Study, corpus_title, shared_marks

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.arrays import Arrays, Floats, Ints
-from intona.devices import resolve_device
-from intona.digests import code_digest, digest
-from intona.evaluation.crossval import Experiment
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.runtime.devices import resolve_device
+from intona.runtime.keys import code_digest, digest
+from intona.training.jobs import Experiment
 from intona.features.store import Clips
-from intona.models.gmm import scores_of, states_by_size
-from intona.models.table import requests_of
+from intona.models.gmm.likelihood import scores_of, states_by_size
+from intona.registry import requests_of
 from intona.splits.fold import Fold
-from intona.storage import cache_root, read_entry, write_arrays
+from intona.runtime.storage import cache_root, read_entry, write_arrays
 
 # The cost model, fitted on one core: a frame under one component, and one call to score a clip.
 _COMPONENT_S, _COMPONENT_COLUMN_S, _CALL_S = 2.6e-9, 5e-11, 8e-5

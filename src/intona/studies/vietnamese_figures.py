@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.arrays import Floats
+from intona.runtime.arrays import Floats
 from intona.evaluation.marks import SPEAKER_DEPENDENT
 from intona.evaluation.results import SHARING_SPEAKERS
 from intona.evaluation.scores import per_emotion, row_shares
@@ -15,8 +15,8 @@ from intona.report.charts import Heading, grouped_bars, heat_map, line_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Block, Folded, Section
 from intona.report.subject import about
-from intona.report.table import Cell, Table
-from intona.studies.grid import (
+from intona.report.tabular import Cell, Table
+from intona.studies.mixture_grid import (
     PLATEAU_SIZE,
     SETS,
     TESTS,

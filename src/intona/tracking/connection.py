@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from intona.errors import IntonaError
-from intona.storage import atomic
+from intona.runtime.errors import IntonaError
+from intona.runtime.storage import atomic
 
 DATABASE = "mlflow.db"
 # Each of these gives way to the user's own value.

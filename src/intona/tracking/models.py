@@ -5,8 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.errors import IntonaError
-from intona.recognizer.bundle import About, bundle_key, read_bundle
+from intona.runtime.errors import IntonaError
+from intona.inference.bundle import About, bundle_key, read_bundle
 from intona.tracking.connection import Connection, connect
 from intona.tracking.runs import KEY_TAG, provenance
 
@@ -15,7 +15,7 @@ class _Model:
     """What `mlflow.pyfunc.load_model` wraps."""
 
     def __init__(self, bundle: Path) -> None:
-        from intona.recognizer.recognizer import load
+        from intona.inference.recognizer import load
 
         self.recognizer = load(bundle)
 

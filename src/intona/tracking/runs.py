@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from intona.digests import digest
+from intona.runtime.keys import digest
 from intona.evaluation.export import (
     dotted,
     marked_name,

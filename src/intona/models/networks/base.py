@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from intona.arrays import Arrays, Floats
+from intona.runtime.arrays import Arrays, Floats
 from intona.config.schema import Config
-from intona.devices import resolve_device
+from intona.runtime.devices import resolve_device
 from intona.features.store import Clips
 
 _LENGTH_STEP = 16  # Batches are padded to its multiples: oneDNN compiles a kernel per shape.

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from intona.arrays import Floats, Ints
+from intona.runtime.arrays import Floats, Ints
 from intona.config.schema import AugmentConfig
 from intona.models.interface import Task, class_weights
 from intona.models.networks.base import Network

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from intona.devices import has_bfloat16
+from intona.runtime.devices import has_bfloat16
 
 
 def frame_mask(x: Tensor, lengths: Tensor) -> Tensor:

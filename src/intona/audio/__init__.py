@@ -1,0 +1,1 @@
+"""From files to samples, and what is done to samples before any feature is taken."""

@@ -1,0 +1,41 @@
+"""What every decoder gives: a recording, or an error that names the file."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from intona.runtime.arrays import Floats
+from intona.runtime.errors import IntonaError
+
+TRUNCATED = "is truncated: it ends before its header says. Copy or export it again."
+NO_SAMPLES = "is empty: it holds no samples. Copy or export it again."
+FOREVER_S = 1e9
+
+# A rate, and float32 [frames, channels]. Both may change where recordings were joined.
+Block = tuple[int, Floats]
+
+
+class AudioError(IntonaError):
+    """A file that cannot be used. `reason` continues a sentence that starts with its name."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.reason}"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One audio track of a file."""
+
+    rate_hz: int  # At its start.
+    tracks: tuple[int, ...]  # How many channels each of the file's audio tracks has.
+    duration_s: float | None  # None unless the header states it.
+    blocks: Callable[[float, float], Iterator[Block]]  # From one time to another. Call it once.
+
+
+def undecodable(path: Path, detail: str) -> AudioError:
+    detail = f" ({detail.rstrip('.')})" if detail else ""
+    return AudioError(path, f"is damaged, truncated or not audio{detail}. Export it again as WAV.")

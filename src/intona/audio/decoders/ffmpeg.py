@@ -1,0 +1,194 @@
+"""The decoder of everything else: FFmpeg, as PyAV carries it."""
+
+import functools
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from intona.audio.decoders.common import (
+    NO_SAMPLES,
+    TRUNCATED,
+    AudioError,
+    Block,
+    Recording,
+    undecodable,
+)
+
+_PREROLL_S = 0.5  # After a seek, a lossy codec needs some packets before it gives true samples.
+_PADDING_S = 0.25  # A lossy stream may end this much before the length in its header.
+_FRAMES_A_BLOCK = 256  # A codec's frame of some milliseconds is not worth a NumPy call.
+_FRAME_BYTES = 2000  # More than any frame of MP3.
+_AVI_IN_A_PIPE = 2**30  # The count of frames that stands for "unknown".
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_TAGS = (b"ID3", b"APETAGEX", b"LYRICSBEGIN")
+
+# Formats go by the first of FFmpeg's names for them.
+_NAME_OTHER_FILES = {
+    "concat",
+    "dash",
+    "hls",
+    "image2",
+    "imf",
+    "rtp",
+    "rtsp",
+    "sap",
+    "sdp",
+    "vobsub",
+}
+# For the others, FFmpeg guesses the length from the bit rate or from what is left of the file.
+_STATE_A_LENGTH = {"ape", "caf", "flac", "mov", "mp3", "nistsphere", "ogg", "tta", "wv"}
+_SHARE_A_LENGTH = {"flv", "matroska"}  # They state that of their longest stream.
+_STATE_A_LENGTH |= _SHARE_A_LENGTH
+# The others are decoded from their start, as their times after a seek are not exact.
+_SEEK_EXACTLY = {"aac", "flac", "matroska", "mov", "mp3", "nistsphere"}
+
+
+@functools.cache
+def _options() -> dict[str, str]:
+    """FFmpeg gets the bytes of one file, and may open no other file or address."""
+    import av
+
+    formats = ",".join(sorted(av.formats_available - _NAME_OTHER_FILES))
+    return {"format_whitelist": formats, "protocol_whitelist": "none"}
+
+
+class _Track:
+    def __init__(self, path: Path, container: Any, stream: Any) -> None:
+        self.path, self.container, self.stream = path, container, stream
+        self.format = container.format.name.split(",")[0]
+        self.plain: bool = stream.codec_context.name.startswith("pcm_")
+        self.reached_s = 0.0  # By the file's other streams.
+        self.header_bytes: int | None = None
+        decoded = self._decoded()
+        if (first := next(decoded, None)) is None:
+            raise AudioError(path, NO_SAMPLES)
+        self.frames: Iterator[Any] = itertools.chain([first], decoded)
+        self.rate_hz: int = first.sample_rate
+        self.origin_s: float = first.time or 0.0
+        self.end_s = self._stated_end_s()
+
+    def _stated_end_s(self) -> float | None:
+        """When the track ends, if the file says so."""
+        container, stream = self.container, self.stream
+        # Of these, FFmpeg shortens the duration to what is left, but not the count of frames.
+        counted = self.format == "avi" or (self.format == "caf" and self.plain)
+        if counted and 0 < stream.frames < _AVI_IN_A_PIPE:
+            return float(stream.frames * stream.time_base)
+        if self.format not in _STATE_A_LENGTH or not container.duration:
+            return None
+        if self.format in _SHARE_A_LENGTH:
+            if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", "")):
+                tagged_s = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+                return min(tagged_s, float(container.duration / 1e6))
+            return float(container.duration / 1e6) if len(container.streams) == 1 else None
+        # An MP3 states its length in the same tag that gives it a start delay.
+        if not stream.duration or (self.format == "mp3" and not stream.start_time):
+            return None
+        # FFmpeg distrusts the tag of MP3 files that were joined, and guesses from the file's size.
+        guessed_bytes = stream.duration * stream.time_base * (stream.bit_rate or 0) / 8
+        if abs(container.size - (self.header_bytes or 0) - guessed_bytes) < _FRAME_BYTES:
+            return None
+        return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
+
+    def _check_end(self, ended_s: float) -> None:
+        end_s = self.end_s
+        if end_s is None and self.format in _SHARE_A_LENGTH and self.container.duration:
+            # The picture may go on after the sound.
+            end_s, ended_s = self.container.duration / 1e6, max(ended_s, self.reached_s)
+        if end_s and ended_s < end_s - _PADDING_S:
+            raise AudioError(self.path, TRUNCATED)
+
+    def _decoded(self) -> Iterator[Any]:
+        import av
+
+        for packet in self.container.demux():
+            if packet.stream.index != self.stream.index:
+                if packet.pts is not None:
+                    end = packet.pts + (packet.duration or 0)
+                    self.reached_s = max(self.reached_s, float(end * packet.time_base))
+                continue
+            if self.header_bytes is None:
+                self.header_bytes = packet.pos
+            try:
+                yield from packet.decode()
+            except av.InvalidDataError:
+                # Between MP3 files that were joined stand their tags, which hold no audio.
+                if not bytes(packet).startswith(_TAGS):
+                    raise
+
+    def _pieces(self, start_s: float, stop_s: float) -> Iterator[Block]:
+        import av
+
+        rate_hz, position, frames = self.rate_hz, 0, self.frames
+        seekable = self.format in _SEEK_EXACTLY or (self.plain and self.format in ("caf", "wav"))
+        if start_s > _PREROLL_S and seekable:
+            seek_s = self.origin_s + start_s - _PREROLL_S
+            self.container.seek(int(seek_s / self.stream.time_base), stream=self.stream)
+            frames = self._decoded()
+            if (landed := next(frames, None)) is None:
+                return
+            position = round((landed.time - self.origin_s) * rate_hz)
+            frames = itertools.chain([landed], frames)
+        for kind, run in itertools.groupby(
+            frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)
+        ):
+            position, rate_hz = round(position * kind[0] / rate_hz), kind[0]
+            start, stop = round(start_s * rate_hz), round(stop_s * rate_hz)
+            to_float = av.AudioResampler("flt")  # It changes the type of the samples alone.
+            for frame in run:
+                for packed in to_float.resample(frame):
+                    block: Any = packed.to_ndarray().reshape(-1, packed.layout.nb_channels)
+                    if position + len(block) > start:
+                        yield rate_hz, block[max(0, start - position) : stop - position]
+                    position += len(block)
+                if position >= stop:
+                    return
+        timed_s = (frame.time or 0) + frame.samples / rate_hz
+        self._check_end(max(timed_s, self.origin_s + position / rate_hz))
+
+    def blocks(self, start_s: float, stop_s: float) -> Iterator[Block]:
+        pieces = self._pieces(start_s, stop_s)
+        for (rate_hz, _), run in itertools.groupby(pieces, lambda p: (p[0], p[1].shape[1])):
+            while batch := [samples for _, samples in itertools.islice(run, _FRAMES_A_BLOCK)]:
+                yield rate_hz, np.concatenate(batch)
+
+
+def _asf_is_cut(source: io.RawIOBase) -> bool:
+    """WMA and WMV state their size in bytes, which FFmpeg does not pass on."""
+    position, size = source.tell(), source.seek(0, io.SEEK_END)
+    source.seek(0)
+    _, _, fields = (source.read(2**16) or b"").partition(_ASF_FILE_PROPERTIES)
+    source.seek(position)
+    return int.from_bytes(fields[24:32], "little") > size
+
+
+@contextmanager
+def ffmpeg_recording(path: Path, source: io.RawIOBase, track: int) -> Iterator[Recording]:
+    """`source` has no name, so that no suffix sways FFmpeg."""
+    import av
+
+    try:
+        with av.open(source, "r", container_options=_options(), metadata_errors="ignore") as opened:
+            container: Any = opened
+            if container.format.name == "asf" and _asf_is_cut(source):
+                raise AudioError(path, TRUNCATED)
+            if not container.streams.audio:
+                raise AudioError(path, "has no audio track. Replace it or leave it out.")
+            # Beside the usual track, a phone may store a spatial one that FFmpeg cannot decode.
+            if not (streams := [s for s in container.streams.audio if s.codec_context]):
+                raise undecodable(path, "FFmpeg does not know its codec")
+            read = _Track(path, container, streams[track])
+            yield Recording(
+                read.rate_hz,
+                tuple(stream.codec_context.layout.nb_channels for stream in streams),
+                read.end_s and read.end_s - read.origin_s,
+                read.blocks,
+            )
+    except av.FFmpegError as error:
+        raise undecodable(path, error.strerror or "") from None

@@ -1,0 +1,1 @@
+"""Pretrained encoders: finding their weights, running them, and pooling their layers."""

@@ -1,0 +1,63 @@
+"""One row per utterance from a frozen pretrained encoder: its layers, pooled over time."""
+
+import functools
+import math
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from intona.runtime.arrays import RATE_HZ, Floats
+from intona.runtime.devices import has_bfloat16, resolve_device
+from intona.features.encoders.checkpoints import Checkpoint
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+WINDOW_S = 30
+_LEAST_SAMPLES = RATE_HZ // 10
+POOLINGS = ("mean", "std")
+
+
+class Encoder(Protocol):
+    def __call__(self, samples: "Tensor") -> "Tensor":
+        """[layers, steps, width]"""
+
+
+def columns(checkpoint: Checkpoint) -> list[str]:
+    return [
+        f"layer{layer}_{pooling}_{unit}"
+        for layer in checkpoint.layers
+        for pooling in POOLINGS
+        for unit in range(checkpoint.width)
+    ]
+
+
+@functools.lru_cache(maxsize=3)
+def _encoder(checkpoint: Checkpoint) -> Encoder:
+    import torch
+
+    from intona.features.encoders.wav2vec2 import Wav2Vec2
+    from intona.features.encoders.whisper import Whisper
+
+    device = resolve_device(checkpoint.device)
+    reduced = checkpoint.precision == "auto" and has_bfloat16(device)
+    family = Whisper if checkpoint.family == "whisper" else Wav2Vec2
+    return family(checkpoint, device, torch.bfloat16 if reduced else torch.float32)
+
+
+def extract(samples: Floats, checkpoint: Checkpoint) -> Floats:
+    """A long clip is encoded in equal windows, and pooled over all of them."""
+    import torch
+
+    samples = np.pad(samples, (0, max(0, _LEAST_SAMPLES - len(samples))))
+    windows = np.array_split(samples, math.ceil(len(samples) / (WINDOW_S * RATE_HZ)))
+    steps, sums, squares = 0, torch.zeros(()), torch.zeros(())
+    with torch.inference_mode():
+        encoder = _encoder(checkpoint)
+        for window in windows:
+            states = encoder(torch.from_numpy(window))
+            steps += states.shape[1]
+            sums, squares = sums + states.sum(1).cpu(), squares + states.square().sum(1).cpu()
+    mean = sums / steps
+    std = (squares / steps - mean**2).clamp_min(0).sqrt()
+    return torch.stack([mean, std], 1).reshape(1, -1).numpy()

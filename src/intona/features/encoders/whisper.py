@@ -1,0 +1,166 @@
+"""Whisper's encoder, run on a clip's own length where the standard call pads it to 30 s.
+
+Whisper was trained with the padding, and its upper layers attend to it. The padding looks much
+the same after any clip, so its keys and values are computed once, thinned, and attended to by
+every clip in place of the real thing.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from intona.runtime.arrays import RATE_HZ
+from intona.runtime.keys import code_digest, digest
+from intona.features.encoders.checkpoints import Checkpoint
+from intona.features.encoders.weights import CONFIG, description, tensors
+from intona.runtime.workers import one_thread
+from intona.runtime.storage import cache_root, read_entry, write_arrays
+
+_FFT, _HOP = 400, 160
+_STEPS = 1500  # In 30 s.
+_TAIL_STEPS = 8  # Real padding after the clip, at least; lengths round up to its multiples.
+_THINNING = 12  # One stored key stands for this many steps of padding.
+_Context = list[tuple[Tensor, Tensor]]
+
+
+@functools.cache
+def mel_filters(bands: int) -> Tensor:
+    """Slaney's filters, [bands, bins]: linear to 1 kHz, logarithmic above, of equal area."""
+    step = math.log(6.4) / 27
+    mels = np.linspace(0, 15 + math.log(RATE_HZ / 2 / 1000) / step, bands + 2)
+    edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(step * (mels - 15)))
+    hz = np.fft.rfftfreq(_FFT, 1 / RATE_HZ)
+    filters = [
+        np.interp(hz, edges_hz[i : i + 3], [0, 2 / (edges_hz[i + 2] - edges_hz[i]), 0])
+        for i in range(bands)
+    ]
+    return torch.tensor(np.array(filters), dtype=torch.float32)
+
+
+def log_mel(samples: Tensor, bands: int, steps: int) -> Tensor:
+    """Whisper's input for the clip padded to `steps`: [2 * steps, bands]."""
+    padded = F.pad(samples, (0, 2 * steps * _HOP - len(samples)))
+    spectrum = torch.stft(padded, _FFT, _HOP, window=torch.hann_window(_FFT), return_complex=True)
+    power = (spectrum.real**2 + spectrum.imag**2)[:, :-1]
+    logs = (power.T @ mel_filters(bands).T).clamp_min(1e-10).log10()
+    return (logs.clamp_min(logs.max() - 8) + 4) / 4
+
+
+def _dense(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        # Packed once into oneDNN's layout; a plain call repacks the weights for every clip.
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, 128)
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    return lambda x: F.linear(x, weight, bias)
+
+
+class _Layer:
+    def __init__(self, read: Callable[[str], Tensor], heads: int, dtype: torch.dtype) -> None:
+        def dense(name: str) -> Callable[[Tensor], Tensor]:
+            return _dense(read(f"{name}.weight").to(dtype), read(f"{name}.bias").to(dtype))
+
+        weights = [read(f"self_attn.{part}_proj.weight") for part in "qkv"]
+        query_bias, value_bias = read("self_attn.q_proj.bias"), read("self_attn.v_proj.bias")
+        biases = [query_bias, torch.zeros_like(query_bias), value_bias]
+        self.project = _dense(torch.cat(weights).to(dtype), torch.cat(biases).to(dtype))
+        self.merge, self.widen, self.narrow = (
+            dense("self_attn.out_proj"),
+            dense("fc1"),
+            dense("fc2"),
+        )
+        self.norms = [
+            (read(f"{name}_layer_norm.weight").float(), read(f"{name}_layer_norm.bias").float())
+            for name in ("self_attn", "final")
+        ]
+        self.heads, self.dtype = heads, dtype
+
+    def _normed(self, x: Tensor, which: int) -> Tensor:
+        return F.layer_norm(x, x.shape[-1:], *self.norms[which]).to(self.dtype)
+
+    def __call__(
+        self, x: Tensor, stored: tuple[Tensor, Tensor] | None, bias: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The next state, and this layer's keys and values. The state stays in float32."""
+        projected = self.project(self._normed(x, 0)).view(1, len(x), 3, self.heads, -1)
+        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
+        if stored:
+            keys, values = torch.cat([keys, stored[0]], 2), torch.cat([values, stored[1]], 2)
+        attended = F.scaled_dot_product_attention(queries, keys, values, bias)
+        x = x + self.merge(attended.transpose(1, 2).reshape(x.shape))
+        return x + self.narrow(F.gelu(self.widen(self._normed(x, 1)))), keys, values
+
+
+class Whisper:
+    def __init__(self, checkpoint: Checkpoint, device: str, dtype: torch.dtype) -> None:
+        about = description(checkpoint.folder / CONFIG)
+        with tensors(checkpoint.folder) as weights:
+            prefix = "encoder." if "encoder.conv1.bias" in weights else "model.encoder."
+
+            def read(name: str, within: str = "") -> Tensor:
+                return weights[prefix + within + name]().to(device)
+
+            self.convolutions = [
+                _dense(read(f"{name}.weight").flatten(1).to(dtype), read(f"{name}.bias").to(dtype))
+                for name in ("conv1", "conv2")
+            ]
+            self.positions = read("embed_positions.weight").float()
+            self.layers = [
+                _Layer(
+                    functools.partial(read, within=f"layers.{i}."),
+                    about["encoder_attention_heads"],
+                    dtype,
+                )
+                for i in range(checkpoint.layers[-1])
+            ]
+        self.bands, self.kept = about["num_mel_bins"], checkpoint.layers
+        self.device, self.dtype = device, dtype
+        self.padding = self._padding(checkpoint)
+
+    def _padding(self, checkpoint: Checkpoint) -> _Context:
+        """Cached: the one padded run costs as much as a minute of speech."""
+        key = digest(checkpoint, self.device, str(self.dtype), code_digest(__name__))
+        path = cache_root() / "padding" / key
+        if (entry := read_entry(path)) is None:
+            # A burst of noise sets the level of the padding as a prepared clip's peak would.
+            lead = torch.randn(RATE_HZ // 10, generator=torch.Generator().manual_seed(0)) * 0.3
+            with one_thread():
+                pairs = self.run(lead, _STEPS, remember=True)[1]
+            entry = {"pairs": torch.stack([torch.stack(p) for p in pairs]).float().cpu().numpy()}
+            with suppress(OSError):  # Prediction needs no cache.
+                write_arrays(path, entry)
+        return [(k, v) for k, v in torch.from_numpy(entry["pairs"]).to(self.device, self.dtype)]
+
+    def run(
+        self, samples: Tensor, steps: int, context: _Context | None = None, remember: bool = False
+    ) -> tuple[Tensor, _Context]:
+        """The kept layers' states over `steps`, attending to `context` beyond them."""
+        x = log_mel(samples, self.bands, steps).to(self.device, self.dtype)
+        for stride, convolve in enumerate(self.convolutions, 1):
+            x = F.gelu(convolve(F.pad(x, (0, 0, 1, 1)).unfold(0, 3, stride).flatten(1)))
+        x = x + self.positions[:steps]
+        first, bias = -(-steps // _THINNING), None
+        if context:
+            bias = x.new_zeros(1, steps + context[0][0].shape[2] - first, dtype=self.dtype)
+            bias[:, steps:] = math.log(_THINNING)
+        states, remembered = [], []
+        for i, layer in enumerate(self.layers):
+            stored = (context[i][0][:, :, first:], context[i][1][:, :, first:]) if context else None
+            x, keys, values = layer(x, stored, bias)
+            if remember:
+                remembered.append(
+                    (keys[:, :, ::_THINNING].clone(), values[:, :, ::_THINNING].clone())
+                )
+            if i + 1 in self.kept:
+                states.append(x)
+        return torch.stack(states), remembered
+
+    def __call__(self, samples: Tensor) -> Tensor:
+        spoken = -(-len(samples) // (2 * _HOP))
+        steps = min(_STEPS, (spoken // _TAIL_STEPS + 2) * _TAIL_STEPS)
+        return self.run(samples, steps, self.padding)[0][:, :spoken]

@@ -1,0 +1,1 @@
+"""Gaussian mixtures, and the classifier that is made of them."""

@@ -1,0 +1,133 @@
+"""The Vietnamese paper's classifier: a mixture per emotion, decided by log-likelihood."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import astuple
+
+import numpy as np
+
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.config.schema import Config, GmmConfig
+from intona.runtime.devices import resolve_device
+from intona.runtime.errors import unknown
+from intona.features.store import Clips
+from intona.models.interface import Data, Fit, Output, Scorer, Task, standardiser
+from intona.models.gmm.mixture import Mixture, adapt, grow, largest_size, log_likelihood, statistics
+
+MOST_FRAMES = 1_000_000  # That train one mixture, nearly three hours. More are thinned evenly.
+_CALIBRATION_PARTS = 2  # Each costs a whole fit, and they settle only a temperature.
+_CLIP_STD = 6
+_PARTS = ("weights", "means", "variances")
+
+
+def _standardised(frames: Floats, state: Arrays) -> Floats:
+    chosen = np.take(frames, state["columns"], 1)
+    chosen -= state["mean"]
+    chosen *= state["scale"]
+    np.clip(chosen, -_CLIP_STD, _CLIP_STD, out=chosen)
+    chosen -= chosen @ state["nuisance"] @ state["nuisance"].T
+    return chosen
+
+
+def _transform(clips: Clips, labels: Ints, settings: GmmConfig) -> Arrays:
+    """The columns, their scaling, and the directions to remove.
+
+    Those are the ones along which whole utterances of one emotion differ most, which is mainly
+    by speaker (nuisance attribute projection).
+    """
+    for name in settings.columns:
+        if name not in clips.columns:
+            raise unknown("column in gmm.columns", name, clips.columns)
+    columns = np.array([clips.columns.index(name) for name in settings.columns or clips.columns])
+    mean, scale = standardiser(clips.frames(MOST_FRAMES // 5)[:, columns])
+    state = {"columns": columns, "mean": mean, "scale": scale}
+    state["nuisance"] = np.zeros((len(columns), 0), np.float32)
+    if count := min(settings.nuisance_directions, len(columns) // 10):
+        centres = np.array([_standardised(clips[i], state).mean(0) for i in range(len(clips))])
+        for emotion in np.unique(labels):
+            centres[labels == emotion] -= centres[labels == emotion].mean(0)
+        state["nuisance"] = np.linalg.eigh(centres.T @ centres).eigenvectors[:, -count:].copy()
+    return state
+
+
+def states_by_size(
+    clips: Clips,
+    labels: Ints,
+    classes: int,
+    config: Config,
+    sizes: Collection[int],
+    copies: Sequence[Clips] = (),
+) -> Iterator[Arrays]:
+    """The classifier at each of these M, smallest first, all from one pass."""
+    settings, device = config.gmm, resolve_device(config.model.device)
+    transform = _transform(clips, labels, settings)
+    floor = np.full(len(transform["columns"]), settings.variance_floor, np.float32)
+    present = np.unique(labels)
+
+    def frames_of(emotion: int) -> Floats:
+        at_most = MOST_FRAMES * 4 // max(4, classes) // (1 + len(copies))
+        rows = np.flatnonzero(labels == emotion)
+        frames = [source.take(rows).frames(at_most) for source in (clips, *copies)]
+        return _standardised(np.concatenate(frames), transform)
+
+    def grown(frames: Floats) -> Iterator[Mixture]:
+        mixtures = grow(frames, max(sizes), settings.iterations, floor, device)
+        return (mixture for mixture in mixtures if len(mixture.weights) in sizes)
+
+    def adapted(background: Mixture) -> tuple[Mixture, ...]:
+        sums = [statistics(background, frames, device) for frames in own]
+        return tuple(adapt(background, each, settings.relevance, floor) for each in sums)
+
+    own = [frames_of(emotion) for emotion in present]
+    each_size: Iterator[tuple[Mixture, ...]]
+    if settings.method == "em":
+        each_size = zip(*map(grown, own), strict=True)
+    else:
+        each_size = map(adapted, grown(_standardised(clips.frames(MOST_FRAMES), transform)))
+    for mixtures in each_size:
+        parts = map(np.stack, zip(*map(astuple, mixtures), strict=True))
+        trained = {"trained": np.isin(np.arange(classes), present)}
+        yield transform | trained | dict(zip(_PARTS, parts, strict=True))
+
+
+def scores_of(clips: Clips, state: Arrays, device: str) -> Floats:
+    """The mean log-likelihood of each utterance's frames under each emotion's mixture."""
+    mixtures = [Mixture(*parts) for parts in zip(*(state[part] for part in _PARTS), strict=True)]
+    scores = np.empty((len(clips), len(state["trained"])))
+    for i, row in enumerate(scores):
+        frames = _standardised(clips[i], state)
+        means = [log_likelihood(m, frames, device).mean(dtype=np.float64) for m in mixtures]
+        row[:] = min(means) - 1  # An emotion that an inner split lacks comes last.
+        row[state["trained"]] = means
+    return scores
+
+
+def fit(task: Task) -> Fit:
+    clips, device = task.data.clips, resolve_device(task.config.model.device)
+    inner, config, size = task.inner[:_CALIBRATION_PARTS], task.config, task.config.gmm.components
+    if config.gmm.method == "map":
+        # A background model's size is only an upper bound: a small corpus gets one that fits.
+        fitting = largest_size(min(int(clips.lengths[rows].sum()) for rows, _ in inner))
+        size = min(size, max(1, fitting))
+
+    def fitted(rows: Ints) -> Arrays:
+        clean, *copies = (source.take(rows) for source in task.data.copies.values())
+        return next(states_by_size(clean, task.labels[rows], task.classes, config, [size], copies))
+
+    scores = [scores_of(clips.take(held), fitted(rows), device) for rows, held in inner]
+    heldout = np.concatenate([held for _, held in inner])
+    state = fitted(task.final_rows)
+    warning = (
+        f"gmm.components={task.config.gmm.components} is too large for the training side's frames; "
+        f"gmm used {size}."
+    )
+    warnings = (warning,) if size < task.config.gmm.components else ()
+    return Fit(state, heldout, np.concatenate(scores), {}, {"components": size}, warnings)
+
+
+def load(name: str, state: Arrays, config: Config) -> Scorer:
+    device = resolve_device(config.model.device)
+
+    def score(data: Data) -> Output:
+        return Output(scores_of(data.clips, state, device))
+
+    return score

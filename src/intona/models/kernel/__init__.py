@@ -1,0 +1,1 @@
+"""Models that read one row per utterance through a kernel."""

@@ -1,0 +1,67 @@
+"""The head of a pretrained encoder: ridge regression onto the emotions, over chosen layers."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from intona.runtime.arrays import Arrays, Floats
+from intona.config.schema import Config
+from intona.models.interface import Data, Fit, Output, Scorer, Task
+from intona.models.kernel.tuning import fit_scaler, least_squares, scaled, training_parts, tune
+
+PENALTIES = (0.1, 0.3, 1.0)  # Against a kernel whose diagonal is about 1.
+
+_Block = tuple[int, str]  # A layer and its pooling.
+
+
+def _kernel(rows: Floats) -> Floats:
+    kernel: Floats = rows @ rows.T / rows.shape[1]
+    return kernel
+
+
+def _choices(layers: list[int]) -> list[list[_Block]]:
+    """All the layers or their lower, middle or upper half; with or without the deviations."""
+    half = (len(layers) + 1) // 2
+    starts = sorted({0, (len(layers) - half) // 2, len(layers) - half})
+    spans = [layers, *(layers[start : start + half] for start in starts)]
+    return [
+        list(itertools.product(span, poolings))
+        for span in spans
+        for poolings in (["mean"], ["mean", "std"])
+    ]
+
+
+def fit(task: Task) -> Fit:
+    columns: dict[_Block, list[int]] = {}
+    for index, name in enumerate(task.data.clips.columns):
+        layer, pooling, _ = name.split("_")
+        columns.setdefault((int(layer.removeprefix("layer")), pooling), []).append(index)
+
+    def kernels(rows: Floats) -> Iterator[tuple[list[_Block], Floats]]:
+        each = {block: _kernel(rows.take(own, 1)) for block, own in columns.items()}
+        for blocks in _choices(sorted({layer for layer, _ in columns})):
+            yield blocks, np.mean([each[block] for block in blocks], 0)
+
+    scaler = fit_scaler(task)
+    best = tune(task, scaler, kernels, least_squares, PENALTIES)
+    kept = np.concatenate([columns[block] for block in best.setting])
+    weights = np.zeros((len(scaler["mean"]), task.classes), np.float32)
+    bias = np.zeros(task.classes, np.float32)
+    for rows, labels, share in training_parts(task.final(), scaler):
+        used = rows.take(kept, 1)
+        duals = share * least_squares(_kernel(used), labels, task.classes, best.strength)
+        weights[kept] += used.T @ duals[:-1] / len(kept)
+        bias += duals[-1]
+    (first, _), (last, pooling) = best.setting[0], best.setting[-1]
+    chosen = {"penalty": best.strength, "first_layer": first, "last_layer": last}
+    chosen["deviations"] = float(pooling == "std")
+    return Fit(scaler | {"weights": weights, "bias": bias}, best.heldout, best.scores, {}, chosen)
+
+
+def load(name: str, state: Arrays, config: Config) -> Scorer:
+    def score(data: Data) -> Output:
+        rows = scaled(data.clips, state)
+        return Output(np.array([row @ state["weights"] for row in rows]) + state["bias"])
+
+    return score

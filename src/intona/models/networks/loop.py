@@ -1,0 +1,166 @@
+"""The one training loop.
+
+A network trains on the first inner split and stops early on its validation part, which also
+gives the held-out outputs. A small corpus cannot spare those speakers, so the best epoch then
+trains on briefly with the whole training side.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.config.schema import Config
+from intona.runtime.devices import resolve_device
+from intona.runtime.errors import IntonaError
+from intona.models.calibration import log_softmax
+from intona.models.interface import Data, Fit, Output, Scorer, Task, class_weights, standardiser
+from intona.models.networks.base import Builder, Network, load_network
+from intona.models.networks.batches import epoch_batches
+from intona.models.networks.losses import Loss
+
+_WARM_UP = 0.1  # Share of a run over which the learning rate rises; a half cosine follows.
+_REFIT_RATE = 0.5
+_SCALER_FRAMES = 200_000
+_MOST_GRADIENT = 2.0
+
+
+class Trainer:
+    """AdamW through torch's function: its optimiser class imports the compiler, for seconds."""
+
+    def __init__(self, task: Task, network: Network, rows: Ints) -> None:
+        self.task, self.network, self.settings = task, network, task.config.model
+        weights = class_weights(task.labels[rows], task.classes)
+        if self.settings.balance != "weights":
+            weights = np.ones(task.classes)
+        self.loss = Loss(self.settings, torch.tensor(weights).float(), network.body.width)
+        self.loss.to(network.mean.device)
+        self.parameters: list[Tensor] = [*network.parameters(), *self.loss.parameters()]
+        self.moments = [[torch.zeros_like(p) for p in self.parameters] for _ in range(2)]
+        self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
+        self.rng = np.random.default_rng(task.seed)
+        self.epoch = 0  # Counted from 1, and on through the refit.
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = [
+            # The fused update reads memory in order, so the layouts must agree.
+            g if g.stride() == p.stride() else torch.empty_like(p).copy_(g)
+            for g, p in zip(
+                torch.autograd.grad(loss, self.parameters), self.parameters, strict=True
+            )
+        ]
+        with torch.no_grad():
+            excess = (
+                torch.nn.utils.get_total_norm(gradients, foreach=True) / _MOST_GRADIENT
+            ).clamp_min(1)
+            first, second = self.moments
+            adamw(
+                self.parameters, gradients, first, second, [], self.steps,
+                fused=True, grad_scale=excess, amsgrad=False, maximize=False, beta1=0.9, beta2=0.99,
+                eps=1e-8, lr=rate, weight_decay=self.settings.weight_decay,
+            )  # fmt: skip
+
+    def epochs(self, rows: Ints, count: int, peak_rate: float) -> Iterator[float]:
+        """Train, yielding each epoch's mean loss."""
+        if segment := self.network.body.segment_frames:  # Enough draws to cover the utterances.
+            rows = np.tile(rows, max(1, round(self.task.data.clips.lengths[rows].mean() / segment)))
+        per_epoch = math.ceil(len(rows) / self.settings.batch_size)
+        for epoch in range(count):
+            self.network.train()
+            self.epoch += 1
+            total = 0.0
+            batches = epoch_batches(self.task, rows, self.network, self.rng)
+            for index, (x, lengths, targets) in enumerate(batches):
+                done = (epoch * per_epoch + index + 0.5) / (count * per_epoch)
+                loss = self.loss(*self.network(x, lengths), targets, self.epoch)
+                shape = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+                self.step(loss, peak_rate * shape)
+                total += loss.item()
+            _require_sound(total / per_epoch, self.task, self.epoch)
+            yield total / per_epoch
+
+
+def _require_sound(loss: float, task: Task, epoch: int) -> None:
+    if not loss < 1000:  # Chance is the log of the number of emotions. NaN fails this too.
+        raise IntonaError(
+            f"{task.name} diverged: its loss is {loss:.3g} in epoch {epoch}. "
+            "Lower model.learning_rate or model.center_weight."
+        )
+
+
+def mean_logits(outputs: Iterable[tuple[Floats, Floats]]) -> Floats:
+    return np.array([logits.mean(0) for logits, _ in outputs])
+
+
+@contextmanager
+def _seeded(seed: int, device: str) -> Iterator[None]:
+    with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
+        torch.manual_seed(seed)
+        torch.set_flush_denormal(True)  # Fading LSTM gradients would slow the processor.
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+
+
+def new_network(build: Builder, task: Task, rows: Ints) -> Network:
+    clips = task.data.clips
+    body = build(task.name, len(clips.columns), task.config)
+    network = Network(body, len(clips.columns), task.classes, task.config.model.dropout)
+    mean, scale = standardiser(clips.take(rows).frames(_SCALER_FRAMES))
+    network.mean, network.scale = torch.tensor(mean), torch.tensor(scale)
+    if task.graph is not None:
+        body.get_buffer("graph").copy_(torch.tensor(task.graph))
+    return network.to(resolve_device(task.config.model.device))
+
+
+@dataclass(frozen=True)
+class Trained:
+    fit: Fit
+    heldout_logits: list[Floats]  # [pieces, emotions] for each validation utterance.
+
+
+def train(build: Builder, task: Task) -> Trained:
+    settings, (rows, validation) = task.config.model, task.inner[0]
+    clips, labels = task.data.clips.take(validation), task.labels[validation]
+    weights = class_weights(labels, task.classes)[labels]
+    curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": [], "validation_uar": []}
+    with _seeded(task.seed, resolve_device(settings.device)):
+        network = new_network(build, task, rows)
+        trainer = Trainer(task, network, rows)
+        least, best_epoch = math.inf, 0
+        for epoch, loss in enumerate(
+            trainer.epochs(rows, settings.epochs, settings.learning_rate), 1
+        ):
+            outputs = network.read(clips, together=settings.batch_size)
+            logs = log_softmax(mean_logits(outputs))
+            held_loss = float(np.mean(-logs[np.arange(len(labels)), labels] * weights))
+            _require_sound(held_loss, task, epoch)
+            curves["train_loss"].append(loss)
+            curves["validation_loss"].append(held_loss)
+            curves["validation_uar"].append(float(np.mean((logs.argmax(1) == labels) * weights)))
+            if held_loss < least or epoch <= settings.min_epochs:
+                least, best_epoch, best, heldout = held_loss, epoch, network.arrays(), outputs
+            if epoch - best_epoch >= settings.patience:
+                break
+        network.restore(best)
+        extra = round(settings.refit_share * best_epoch)
+        list(trainer.epochs(task.final_rows, extra, settings.learning_rate * _REFIT_RATE))
+    fit = Fit(network.arrays(), validation, mean_logits(heldout), curves, {"epoch": best_epoch})
+    return Trained(fit, [logits for logits, _ in heldout])
+
+
+def scorer(build: Builder, name: str, state: Arrays, config: Config) -> Scorer:
+    network = load_network(build, name, state, config)
+
+    def score(data: Data) -> Output:
+        outputs = network.read(data.clips)
+        return Output(mean_logits(outputs), np.array([embedding for _, embedding in outputs]))
+
+    return score

@@ -1,0 +1,68 @@
+"""The ensemble paper's RNN: stacked frames, a dense layer, an LSTM, and pooling over time."""
+
+import torch
+from torch import Tensor, nn
+
+from intona.runtime.arrays import Arrays
+from intona.config.schema import Config
+from intona.models.interface import Fit, Scorer, Task
+from intona.models.networks.base import Body
+from intona.models.networks.layers import frame_mask, masked_mean, recur, stacked
+from intona.models.networks.loop import scorer, train
+
+
+class PeepholeLstm(nn.Module):
+    """An LSTM whose gates also see the memory cell (eqs. 1 to 5). It steps in Python."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.from_input = nn.Linear(inputs, 4 * hidden)
+        self.from_output = nn.Linear(hidden, 4 * hidden, bias=False)
+        self.peepholes = nn.Parameter(torch.zeros(3, hidden))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        output = cell = x.new_zeros(len(x), self.peepholes.shape[1])
+        to_input, to_forget, to_output = self.peepholes.unbind()
+        outputs = []
+        for step in self.from_input(x).unbind(1):
+            i, f, g, o = (step + self.from_output(output)).chunk(4, 1)
+            cell = (f + to_forget * cell).sigmoid() * cell + (
+                i + to_input * cell
+            ).sigmoid() * g.tanh()
+            output = (o + to_output * cell).sigmoid() * cell.tanh()
+            outputs.append(output)
+        return torch.stack(outputs, 1), cell
+
+
+class RnnBody(Body):
+    def __init__(self, name: str, columns: int, config: Config) -> None:
+        super().__init__()
+        settings = config.rnn
+        self.width, self.window_frames = settings.hidden, settings.window_frames
+        self.dense = nn.Sequential(
+            nn.Linear(columns * settings.window_frames, self.width),
+            nn.ReLU(),
+            nn.Dropout(config.model.dropout),
+        )
+        self.lstm = (
+            PeepholeLstm(self.width, self.width)
+            if settings.peepholes
+            else nn.LSTM(self.width, self.width, batch_first=True)
+        )
+        self.attend = nn.Linear(self.width, 1, False) if settings.pooling == "attention" else None
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        windows, steps = stacked(x, lengths, self.window_frames)
+        states = recur(self.lstm, self.dense(windows.flatten(2)))
+        if self.attend is None:
+            return masked_mean(states, steps)
+        weights: Tensor = (self.attend(states) + frame_mask(states, steps).log()).softmax(1)
+        return (weights * states).sum(1)
+
+
+def fit(task: Task) -> Fit:
+    return train(RnnBody, task).fit
+
+
+def load(name: str, state: Arrays, config: Config) -> Scorer:
+    return scorer(RnnBody, name, state, config)

@@ -1,0 +1,99 @@
+"""The six networks of the Tibetan paper's Table 1: a local front end, then a recurrent layer."""
+
+import torch
+from torch import Tensor, nn
+
+from intona.runtime.arrays import Arrays
+from intona.config.schema import Config
+from intona.models.interface import Fit, Scorer, Task
+from intona.models.networks.base import Body
+from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
+from intona.models.networks.layers import (
+    BiLstm,
+    Convolution,
+    in_training_precision,
+    mean_and_std,
+    pooled,
+    precision_of,
+    recur,
+)
+from intona.models.networks.loop import scorer, train
+
+# name: (front end, recurrent layer)
+DESIGNS = {
+    "lstm": ("frames", "lstm"),
+    "crnn": ("image", "bilstm"),
+    "cnn": ("convolution", None),
+    "cnn_lstm": ("convolution", "lstm"),
+    "gcn": ("graph", None),
+    "gcn_bilstm": ("graph", "bilstm"),
+}
+_IMAGE_CHANNELS = 8
+_IMAGE_STRIDE = 3  # Along the columns.
+
+
+class TibetanBody(Body):
+    graph: Tensor
+
+    def __init__(self, name: str, columns: int, config: Config) -> None:
+        super().__init__()
+        self.front, self.recurrence = DESIGNS[name]
+        self.width = hidden = config.network.hidden
+        self.pool_frames = config.network.pool_frames
+        width = columns if self.front == "frames" else hidden
+        if self.front == "graph":
+            self.register_buffer("graph", torch.zeros(5, 5, 3))
+            self.local = nn.ModuleList([GraphLayer(columns, hidden), GraphLayer(hidden, hidden)])
+        elif self.front == "convolution":
+            self.local = nn.ModuleList(
+                [Convolution(columns, hidden), Convolution(hidden, hidden, 3)]
+            )
+        elif self.front == "image":
+            self.image = nn.Conv2d(1, _IMAGE_CHANNELS, 5, (1, _IMAGE_STRIDE), 2)
+            self.image.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            width = _IMAGE_CHANNELS * -(-columns // _IMAGE_STRIDE)
+        self.norm = (
+            nn.LayerNorm(width) if self.recurrence and self.front != "frames" else nn.Identity()
+        )
+        if self.recurrence == "bilstm":
+            self.bilstm, width = BiLstm(width, hidden), 2 * hidden
+        elif self.recurrence == "lstm":
+            self.lstm, width = nn.LSTM(width, hidden, batch_first=True), hidden
+        self.embed = nn.Sequential(
+            nn.LayerNorm(2 * width),
+            nn.Dropout(config.model.dropout),
+            nn.Linear(2 * width, hidden),
+            nn.ReLU(),
+        )
+
+    def _local(self, x: Tensor, lengths: Tensor) -> Tensor:
+        if self.front == "graph":
+            graphs, nodes = FrameGraphs(self.graph.to(x), lengths, x.shape[1]), x.flatten(0, 1)
+            for layer in self.local:
+                nodes = layer(nodes, graphs)
+            return nodes.view(*x.shape[:2], -1)
+        if self.front == "image":
+            maps: Tensor = self.image(x[:, None]).permute(0, 2, 3, 1).flatten(2)
+            return maps.relu()
+        for layer in self.local if self.front == "convolution" else ():
+            x = layer(x, lengths)
+        return x
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        x = in_training_precision(self, x)
+        with precision_of(x):
+            x = self._local(x, lengths)
+        if self.recurrence:
+            x, lengths = pooled(x, lengths, self.pool_frames)
+            x = self.norm(x.float())
+            x = self.bilstm(x, lengths) if self.recurrence == "bilstm" else recur(self.lstm, x)
+        embeddings: Tensor = self.embed(mean_and_std(x.float(), lengths))
+        return embeddings
+
+
+def fit(task: Task) -> Fit:
+    return train(TibetanBody, task).fit
+
+
+def load(name: str, state: Arrays, config: Config) -> Scorer:
+    return scorer(TibetanBody, name, state, config)

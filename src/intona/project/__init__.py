@@ -1,0 +1,1 @@
+"""A git and DVC project: making one, and what the scripts in its stages/ share."""
