@@ -1,44 +1,26 @@
 # Each stage runs the script of its name in stages/. A script takes its corpus and model from the
-# stage's name, so that no name passes through a shell. docs/pipeline.md describes the whole.
+# stage's name, so that no name passes through a shell.
+#
+# `plan` alone judges what is stale. Every other stage depends on its key in data/plans, and on the
+# outputs of earlier stages that it reads.
 
 vars:
   - studies.yaml
 
 stages:
-  link:
-    foreach: ${corpora}
-    do:
-      desc: Link to the corpus's files, wherever they lie, so that DVC sees them change.
-      cmd: sh stages/run link
-      params: [corpus, demo]
-      deps: [stages/link.py, src/intona/pipeline/sources.py]
-      outs:
-        - data/sources/${item}/settings.json: {cache: false}
+  plan:
+    desc: Write a key per stage for its code, libraries, settings, recordings and weights.
+    cmd: sh stages/run plan
+    always_changed: true
+    outs: [data/plans]
 
   ingest:
     foreach: ${corpora}
     do:
       desc: Read and check every recording, and audit the corpus.
       cmd: sh stages/run ingest
-      params: [ingest]
       deps:
-        - data/sources/${item}/settings.json
-        - data/sources/${item}/folder
-        - data/sources/${item}/files
-        - stages/ingest.py
-        - src/intona/channels.py
-        - src/intona/decoders/common.py
-        - src/intona/decoders/ffmpeg.py
-        - src/intona/decoders/libsndfile.py
-        - src/intona/decoders/ogg.py
-        - src/intona/decoders/opening.py
-        - src/intona/interrupts.py
-        - src/intona/staging.py
-        - src/intona/audio.py
-        - src/intona/corpus
-        - src/intona/outputs.py
-        - src/intona/pipeline/sources.py
-        - src/intona/world.py
+        - data/plans/ingest/${item}
       outs:
         - data/manifests/${item}.json
         - results/audits/${item}.json
@@ -48,26 +30,7 @@ stages:
     do:
       desc: Add the corpora of split.train_on, and make the folds.
       cmd: sh stages/run split
-      params: [split]
-      deps:
-        - data/manifests
-        - stages/split.py
-        - src/intona/audio.py
-        - src/intona/channels.py
-        - src/intona/corpus/duplicates.py
-        - src/intona/corpus/fields.py
-        - src/intona/corpus/fingerprint.py
-        - src/intona/corpus/known.py
-        - src/intona/corpus/matching.py
-        - src/intona/decoders/common.py
-        - src/intona/decoders/ffmpeg.py
-        - src/intona/decoders/libsndfile.py
-        - src/intona/decoders/ogg.py
-        - src/intona/decoders/opening.py
-        - src/intona/api.py
-        - src/intona/corpus/combine.py
-        - src/intona/corpus/manifest.py
-        - src/intona/splits
+      deps: [data/plans/split, data/manifests]
       outs:
         - data/splits/${item}/manifest.json
         - data/splits/${item}/folds.json
@@ -77,134 +40,36 @@ stages:
     do:
       desc: Extract the feature sets that the active models read.
       cmd: sh stages/run features
-      params:
-        - models
-        - adapt
-        - audio
-        - frames
-        - praat
-        - encoder
-        - augment.copies
-        - bundle.model
-        - fusion.members
-        - gmm.copies
-        - gmm.features
-        - model.device
-        - network.features
-        - rnn.features
-        - svm.copies
       deps:
+        - data/plans/features
         - data/splits/${item}/manifest.json
-        - stages/features.py
-        - src/intona/channels.py
-        - src/intona/decoders/common.py
-        - src/intona/decoders/ffmpeg.py
-        - src/intona/decoders/libsndfile.py
-        - src/intona/decoders/ogg.py
-        - src/intona/decoders/opening.py
-        - src/intona/audio.py
-        - src/intona/corpus/manifest.py
-        - src/intona/devices.py
-        - src/intona/features
-        - src/intona/models/table.py
-        - src/intona/world.py
       outs:
         - data/features/${item}
 
   graphs:
-    desc: Build the graphs' edge weights with DGL, if an active model has a graph.
+    desc: Build the graphs' edge weights with DGL, for the active models that have a graph.
     cmd: sh stages/run graphs
-    params: [graph, models, bundle.model, fusion.members]
-    deps: [stages/graphs.py, src/intona/graphs, src/intona/models/table.py]
-    outs: [data/graphs.npz]
-
-  plan:
-    foreach: ${corpora}
-    do:
-      desc: Write a key per model for its own code, settings and data. A changed key retrains it.
-      cmd: sh stages/run plan
-      params:
-        [models, seed, repeats, model, augment, graph, network, rnn, wrn, gmm, svm, fusion, encoder,
-         bundle, split]
-      deps:
-        - data/splits/${item}
-        - data/features/${item}
-        - data/graphs.npz
-        - stages/plan.py
-        - src/intona/corpus/fingerprint.py
-        - src/intona/corpus/matching.py
-        - src/intona/evaluation/baseline.py
-        - src/intona/evaluation/confounds.py
-        - src/intona/evaluation/marks.py
-        - src/intona/features/hub.py
-        - src/intona/features/weights.py
-        - src/intona/splits/groups.py
-        - src/intona/corpus/manifest.py
-        - src/intona/devices.py
-        - src/intona/evaluation/crossval.py
-        - src/intona/evaluation/results.py
-        - src/intona/evaluation/scores.py
-        - src/intona/features/checkpoints.py
-        - src/intona/features/sets.py
-        - src/intona/features/store.py
-        - src/intona/models
-        - src/intona/pipeline/experiment.py
-        - src/intona/splits/fold.py
-      outs:
-        - data/plans/${item}
-
-  # No train stage depends on this one, so that `dvc repro train@demo-svm` trains that model alone.
-  # It runs before them because it stands before them.
-  fit:
-    desc: Fit the folds of all outdated models in one pool of workers, into Intona's cache.
-    cmd: sh stages/run fit
-    params: [corpora, models]
-    deps:
-      - data/plans
-      - stages/fit.py
-      - src/intona/pipeline/experiment.py
-    outs: [data/fitted.json]
+    deps: [data/plans/graphs]
+    outs: [data/graphs]
 
   train:
     matrix:
       corpus: ${corpora}
       model: ${models}
-    desc: Write one model's predictions on every fold, and train the folds that the cache lacks.
+    desc: Train one model on every fold, and write its predictions.
     cmd: sh stages/run train
     deps:
-      - data/plans/${item.corpus}/${item.model}.json
-      - stages/train.py
-      - src/intona/pipeline/experiment.py
+      - data/plans/train/${item.model}
+      - data/splits/${item.corpus}
+      - data/features/${item.corpus}/${item.model}.json
+      - data/graphs/${item.model}.npz
     outs:
       - data/predictions/${item.corpus}/${item.model}.npz
 
   aggregate:
     desc: Pool the folds into scores, predictions per utterance and the data of `dvc plots`.
     cmd: sh stages/run aggregate
-    params: [corpora, models, adapt, audio, frames, split]
-    deps:
-      - data/splits
-      - data/fitted.json
-      - data/predictions
-      - stages/aggregate.py
-      - src/intona/corpus/fingerprint.py
-      - src/intona/corpus/matching.py
-      - src/intona/evaluation/baseline.py
-      - src/intona/evaluation/confounds.py
-      - src/intona/evaluation/jackknife.py
-      - src/intona/evaluation/marks.py
-      - src/intona/interrupts.py
-      - src/intona/splits/groups.py
-      - src/intona/staging.py
-      - src/intona/corpus/manifest.py
-      - src/intona/evaluation/export.py
-      - src/intona/evaluation/results.py
-      - src/intona/evaluation/scores.py
-      - src/intona/evaluation/statistics.py
-      - src/intona/models/table.py
-      - src/intona/outputs.py
-      - src/intona/pipeline/evaluations.py
-      - src/intona/splits/fold.py
+    deps: [data/plans/aggregate, data/splits, data/predictions]
     metrics:
       - metrics/summary.json: {cache: false}
     outs:
@@ -218,17 +83,10 @@ stages:
       desc: Fit bundle.model on the whole corpus, for `intona predict` and `intona serve`.
       cmd: sh stages/run bundle
       deps:
-        - data/plans/${item}/bundle.json
-        - stages/bundle.py
-        - src/intona/interrupts.py
-        - src/intona/splits/parts.py
-        - src/intona/staging.py
-        - src/intona/pipeline/experiment.py
-        - src/intona/recognizer/bundle.py
-        - src/intona/recognizer/card.py
-        - src/intona/recognizer/settings.py
-        - src/intona/recognizer/training.py
-        - src/intona/splits/protocols.py
+        - data/plans/bundle
+        - data/splits/${item}
+        - data/features/${item}/${bundle.model}.json
+        - data/graphs/${bundle.model}.npz
       outs:
         - results/bundles/${item}
 
@@ -238,98 +96,30 @@ stages:
       name: ${studies}
     desc: Run one paper's experiments. studies.yaml lists none by default.
     cmd: sh stages/run study
-    params:
-      - studies.yaml: [full_studies]
-      - params.yaml:
-          [seed, repeats, split, adapt, audio, frames, praat, graph, model, augment, network, rnn,
-           wrn, gmm]
     deps:
+      - data/plans/study
       - data/splits/${item.corpus}/manifest.json
-      - stages/study.py
-      - src/intona
     outs:
       - results/studies/${item.corpus}/${item.name}
 
   report:
-    desc: Write the HTML report, and print the models by rank.
+    desc: Write the HTML report, and the models by rank.
     cmd: sh stages/run report
-    params: [corpora, models, adapt, audio, frames, split]
-    deps:
-      - data/splits
-      - data/predictions
-      - stages/report.py
-      - src/intona/channels.py
-      - src/intona/corpus/fingerprint.py
-      - src/intona/corpus/matching.py
-      - src/intona/decoders/common.py
-      - src/intona/decoders/ffmpeg.py
-      - src/intona/decoders/libsndfile.py
-      - src/intona/decoders/ogg.py
-      - src/intona/decoders/opening.py
-      - src/intona/evaluation/baseline.py
-      - src/intona/evaluation/confounds.py
-      - src/intona/evaluation/jackknife.py
-      - src/intona/evaluation/marks.py
-      - src/intona/evaluation/subgroups.py
-      - src/intona/interrupts.py
-      - src/intona/splits/groups.py
-      - src/intona/staging.py
-      - src/intona/audio.py
-      - src/intona/corpus/audit.py
-      - src/intona/corpus/manifest.py
-      - src/intona/corpus/shortcuts.py
-      - src/intona/evaluation/export.py
-      - src/intona/evaluation/results.py
-      - src/intona/evaluation/scores.py
-      - src/intona/evaluation/statistics.py
-      - src/intona/features/grid.py
-      - src/intona/features/pitch.py
-      - src/intona/models/table.py
-      - src/intona/outputs.py
-      - src/intona/pipeline/evaluations.py
-      - src/intona/report
-      - src/intona/splits/fold.py
-      - src/intona/world.py
-    outs:
-      - results/report
-      # Not cached, so that DVC runs the stage, which prints this, instead of restoring it.
-      - results/ranking.txt: {cache: false}
+    deps: [data/plans/report, data/splits, data/predictions]
+    outs: [results/report, results/ranking.txt]
 
   track:
-    desc: Log the runs, the report and the bundles to MLflow. A repeat adds nothing.
+    desc: Print the ranking, and log the runs, the report and the bundles to MLflow.
     cmd: sh stages/run track
-    params: [corpora, models, adapt, audio, frames, split]
     deps:
-      - data/splits
+      - data/plans/track
       - data/predictions
       - results/bundles
+      - results/ranking.txt
       - results/report
-      - stages/track.py
-      - src/intona/corpus/fingerprint.py
-      - src/intona/corpus/matching.py
-      - src/intona/evaluation/baseline.py
-      - src/intona/evaluation/confounds.py
-      - src/intona/evaluation/jackknife.py
-      - src/intona/evaluation/marks.py
-      - src/intona/interrupts.py
-      - src/intona/splits/groups.py
-      - src/intona/staging.py
-      - src/intona/corpus/manifest.py
-      - src/intona/evaluation/export.py
-      - src/intona/evaluation/results.py
-      - src/intona/evaluation/scores.py
-      - src/intona/evaluation/statistics.py
-      - src/intona/models/table.py
-      - src/intona/outputs.py
-      - src/intona/pipeline/evaluations.py
-      - src/intona/recognizer/bundle.py
-      - src/intona/recognizer/card.py
-      - src/intona/splits/fold.py
-      - src/intona/tracking
     outs:
-      # Neither cached nor in git, so that the stage runs in a fresh clone. No cached output may
-      # have the same content, or DVC would restore this one from it.
-      - data/tracked.json: {cache: false}
+      # It lies beside the database and is not cached, so the stage runs if that folder is gone.
+      - mlflow/logged.json: {cache: false}
 
 plots:
   - results/plots/confusion:

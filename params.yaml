@@ -4,6 +4,8 @@ corpora: [demo]  # the active corpora: names from `corpus` below
 models: [svm, gmm, lstm, crnn, cnn, cnn_lstm, gcn, gcn_bilstm, rnn, wrn, ensemble, fusion]
 seed: 0
 repeats: 1  # train with this many seeds, counting up from `seed`, and report their mean
+plugins: []  # Python files with models or feature sets of your own, which Intona may then run
+precomputed: {}  # feature sets from CSV tables, such as {egemaps: egemaps.csv}
 
 # Add an entry for each corpus of your own. Only its path is required.
 corpus:
@@ -119,6 +121,7 @@ gmm:
   copies: [speed]
 
 svm:
+  features: statistics  # of a set with frames, it reads each column's mean and deviation
   loss: squared  # squared: the least-squares SVM; hinge: the classic one
   copies: [noise, channel, speed]
 

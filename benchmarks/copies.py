@@ -12,11 +12,11 @@ import numpy as np
 import soxr
 
 from benchmarks.harness import emodb_folder
-from intona.audio.loading import RATE_HZ, load_audio
-from intona.settings import load_config
 from intona.audio.fingerprint import fingerprint
-from intona.corpus.ingest import ingest
+from intona.audio.loading import RATE_HZ, load_audio
 from intona.audio.matching import same_sounds
+from intona.corpus.ingest import ingest
+from intona.settings import load_config
 
 EACH = 60  # Clips that are copied, of each corpus.
 

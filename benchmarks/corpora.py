@@ -7,12 +7,12 @@ import soundfile
 import soxr
 
 from benchmarks.harness import ROOT, emodb_folder
-from intona.runtime.arrays import RATE_HZ
 from intona.audio.loading import load_audio
-from intona.settings import load_config
 from intona.corpus.ingest import ingest
+from intona.runtime.arrays import RATE_HZ
 from intona.runtime.outputs import csv_text
 from intona.runtime.workers import run_jobs
+from intona.settings import load_config
 
 FOLDER = ROOT / "data" / "benchmarks"
 CLIP = 3 * RATE_HZ

@@ -4,12 +4,12 @@ import torch
 import transformers
 
 from benchmarks.harness import best_time, emodb_folder, finish, seconds
-from intona.runtime.arrays import RATE_HZ
 from intona.audio.loading import load_audio
-from intona.settings import load_config
-from intona.runtime.devices import has_bfloat16
 from intona.features.sets import Recipe
+from intona.runtime.arrays import RATE_HZ
+from intona.runtime.devices import has_bfloat16
 from intona.runtime.workers import one_thread
+from intona.settings import load_config
 
 
 def main():

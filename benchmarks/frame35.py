@@ -3,11 +3,11 @@
 import opensmile
 
 from benchmarks.harness import best_time, emodb_folder, finish
-from intona.runtime.arrays import RATE_HZ
 from intona.audio.loading import load_audio
-from intona.settings import load_config
 from intona.features import frame35
+from intona.runtime.arrays import RATE_HZ
 from intona.runtime.workers import one_thread
+from intona.settings import load_config
 
 
 def main():

@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.harness import best_time, emodb_folder, finish, peer_python
 from intona.audio.loading import load_audio
-from intona.settings import load_config
 from intona.features.prm87 import extract
 from intona.models.gmm.mixture import Mixture, em_step, grow
 from intona.runtime.workers import one_thread, run_jobs
+from intona.settings import load_config
 
 FRAMES = 100_000
 SIZES = (64, 512, 4096)

@@ -18,8 +18,8 @@ BIN = Path(sys.executable).parent
 
 def emodb_folder():
     """EmoDB from the folder beside the checkout, or wherever the pipeline keeps it."""
-    from intona.settings import load_config
     from intona.corpus.locate import root_of
+    from intona.settings import load_config
 
     beside = ROOT.parent / "shared" / "corpora" / "emodb"
     return beside if beside.is_dir() else root_of("emodb", load_config())
@@ -31,8 +31,8 @@ def whole_task(corpus, model, config):
     from intona.api import prepare, read_corpus
     from intona.models.interface import Task
     from intona.registry import requests_of
-    from intona.splits.protocols import whole_corpus
     from intona.runtime.storage import scratch_folder
+    from intona.splits.protocols import whole_corpus
 
     manifest = read_corpus(corpus, config)
     fold = whole_corpus(manifest, config.split)

@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import emodb_folder, finish, intona, peer_python, seconds
-from intona.settings import load_config
 from intona.corpus.ingest import ingest
 from intona.features.encoders.checkpoints import checkpoint_of
 from intona.runtime.outputs import csv_text
+from intona.settings import load_config
 
 PEER = ["nkululeko==1.14.1", "torch==2.13.0"]
 SETTINGS = """\

@@ -8,12 +8,12 @@ import parselmouth
 from parselmouth.praat import call
 
 from benchmarks.harness import best_time, emodb_folder, finish
-from intona.runtime.arrays import RATE_HZ
 from intona.audio.loading import load_audio
-from intona.settings import load_config
 from intona.features.praat import one_core
 from intona.features.prm87 import extract
+from intona.runtime.arrays import RATE_HZ
 from intona.runtime.workers import one_thread
+from intona.settings import load_config
 
 EVERY_NTH_FILE = 30
 

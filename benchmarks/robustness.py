@@ -15,15 +15,15 @@ from scipy.signal import butter, sosfilt
 from benchmarks.harness import best_time, emodb_folder, finish, intona, seconds
 from intona.api import prepare, read_corpus
 from intona.audio.loading import RATE_HZ, load_audio
-from intona.settings import load_config
 from intona.config.schema import RunConfig
 from intona.evaluation.scores import score
-from intona.runtime.workers import run_jobs
 from intona.inference.bundle import save_bundle
-from intona.inference.recognizer import load
 from intona.inference.packing import fit_bundle
-from intona.splits.protocols import make_folds
+from intona.inference.recognizer import load
 from intona.runtime.storage import cache_root
+from intona.runtime.workers import run_jobs
+from intona.settings import load_config
+from intona.splits.protocols import make_folds
 
 MODELS = ["svm", "gcn_bilstm", "whisper_small"]
 # These must keep the prediction; the next may lose some UAR.

@@ -14,17 +14,18 @@ import torch
 from benchmarks.corpora import altered_emodb
 from benchmarks.harness import cost, finish
 from intona.api import prepare, read_corpus
-from intona.settings import load_config
-from intona.evaluation.results import Evaluation, FoldDetail, Predictions
-from intona.models.interface import Task
+from intona.evaluation.results import Evaluation
 from intona.models.gmm.mixture import em_step, grow
+from intona.models.interface import Task
 from intona.models.networks.graph_layers import FrameGraphs
-from intona.models.networks.tibetan_layers import TibetanBody
 from intona.models.networks.loop import Trainer, new_network
+from intona.models.networks.tibetan_layers import TibetanBody
 from intona.registry import requests_of
-from intona.runtime.workers import one_thread
 from intona.report.write import write_report
+from intona.runtime.workers import one_thread
+from intona.settings import load_config
 from intona.splits.protocols import make_folds
+from intona.training.predictions import FoldDetail, Predictions
 
 MODEL = "gcn_bilstm"
 

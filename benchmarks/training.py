@@ -13,12 +13,12 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from benchmarks.harness import best_time, emodb_folder, finish, whole_task
-from intona.settings import load_config
 from intona.graphs.build import frame_graph
 from intona.models.networks.layers import mean_and_std
-from intona.models.networks.tibetan_layers import TibetanBody
 from intona.models.networks.loop import Trainer, new_network
+from intona.models.networks.tibetan_layers import TibetanBody
 from intona.runtime.workers import one_thread
+from intona.settings import load_config
 
 
 class Textbook(nn.Module):

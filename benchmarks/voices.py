@@ -11,9 +11,9 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from benchmarks.harness import emodb_folder
-from intona.runtime.arrays import Floats
-from intona.audio.loading import RATE_HZ, ChannelError, load_audio, load_clip
 from intona.audio.channels import MIX, Voices
+from intona.audio.loading import RATE_HZ, ChannelError, load_audio, load_clip
+from intona.runtime.arrays import Floats
 
 TRIALS = 300
 random = np.random.default_rng(7)

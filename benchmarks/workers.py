@@ -13,8 +13,8 @@ from benchmarks.corpora import altered_emodb
 from benchmarks.harness import emodb_folder, finish, seconds
 from intona.api import prepare, read_corpus
 from intona.settings import load_config
-from intona.training.jobs import cross_validate
 from intona.splits.protocols import make_folds
+from intona.training.jobs import cross_validate
 
 
 def timed(workers, large, emodb, folder):

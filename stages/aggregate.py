@@ -2,8 +2,8 @@
 
 from intona.config.schema import Config
 from intona.evaluation.export import write_metrics, write_plots, write_predictions
-from intona.project.evaluations import load_evaluations
-from intona.project.stage import METRICS, RESULTS, run
+from intona.project.exchange import load_evaluations
+from intona.project.stage import METRICS, RESULTS
 
 
 def main(config: Config) -> None:
@@ -11,7 +11,3 @@ def main(config: Config) -> None:
     write_metrics(evaluations, METRICS)
     write_predictions(evaluations, RESULTS / "predictions.csv")
     write_plots(evaluations, RESULTS / "plots")
-
-
-if __name__ == "__main__":
-    run(main)

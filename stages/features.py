@@ -1,21 +1,26 @@
 """Extract the feature sets that the active models read."""
 
+from intona.api import build_features
 from intona.config.schema import Config
+from intona.features.store import store_key
+from intona.models.interface import with_members
+from intona.project.exchange import active_models, load_trial, with_audio
+from intona.project.stage import FEATURES, stage_item
 from intona.runtime.errors import log
-from intona.features.cache import build_stores
-from intona.registry import stored_requests
-from intona.project.manifests import split_manifest, with_audio
-from intona.project.stage import FEATURES, active_models, run, stage_item
+from intona.runtime.storage import write_json
 
 
 def main(config: Config) -> None:
-    manifest = with_audio(split_manifest(stage_item()), config)
-    requests = stored_requests(active_models(config), config)
-    extracted = build_stores(manifest, requests, config, FEATURES / manifest.name)
+    manifest = with_audio(load_trial(stage_item(), (), config).manifest, config)
+    models, folder = active_models(config), FEATURES / manifest.name
+    extracted = build_features(manifest, models, config, folder)
     log.info(
         f"Extracted {extracted} of {len(manifest.utterances)} utterances; the rest were cached."
     )
-
-
-if __name__ == "__main__":
-    run(main)
+    for model in models:  # A model's later stages depend on this list of its own sets alone.
+        names = [
+            request.whole.folder for each in with_members([model]) for request in each.requests
+        ]
+        write_json(
+            folder / f"{model.name}.json", {name: store_key(folder / name) for name in names}
+        )

@@ -1,20 +1,23 @@
-"""Log the runs, the report and the bundles to MLflow. What is already there is not logged again."""
+"""Print the models by rank, and log the runs, the report and the bundles to MLflow."""
+
+import os
 
 from intona.config.schema import Config
-from intona.project.evaluations import load_evaluations
-from intona.project.stage import BUNDLES, MLFLOW, REPORT, TRACKED, project_root, run
+from intona.project.exchange import load_evaluations
+from intona.project.stage import BUNDLES, MLFLOW, REPORT, RESULTS
+from intona.runtime.errors import log
 from intona.runtime.storage import write_json
 from intona.tracking.models import log_bundle
 from intona.tracking.runs import track
 
 
 def main(config: Config) -> None:
-    evaluations, store = load_evaluations(config), project_root() / MLFLOW
+    # Printed here, since DVC may restore the report from its cache without running that stage.
+    print((RESULTS / "ranking.txt").read_text("utf-8"), end="", flush=True)
+    log.info(f"Report: {REPORT / 'report.html'}")
+    # An experiment in a temporary copy logs to the original project.
+    evaluations, store = load_evaluations(config), os.environ["DVC_ROOT"] / MLFLOW
     track(evaluations, store, REPORT / "report.html")
     for evaluation in evaluations:
         log_bundle(BUNDLES / evaluation.manifest.name, store)
-    write_json(TRACKED, {e.manifest.name: e.models for e in evaluations})
-
-
-if __name__ == "__main__":
-    run(main)
+    write_json(MLFLOW / "logged.json", {e.manifest.name: e.models for e in evaluations})

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from intona.settings import load_config
 from intona.corpus.ingest import ingest
 from intona.runtime.outputs import csv_text
+from intona.settings import load_config
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

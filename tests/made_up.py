@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from intona.settings import load_config
 from intona.corpus.manifest import Manifest, Utterance
-from intona.evaluation.results import Evaluation, FoldDetail, Predictions
+from intona.evaluation.results import Evaluation
+from intona.settings import load_config
 from intona.splits.fold import Fold
+from intona.training.predictions import FoldDetail, Predictions
 
 LABELS = ("anger", "joy", "sadness")
 SKILLS = {"svm": 2.0, "gcn": 1.0}

@@ -8,7 +8,14 @@ import soundfile
 from encoded import encode
 
 from intona.audio import loading as audio
-from intona.audio.loading import RATE_HZ, AudioError, load_audio, load_clip, stream_audio, to_mono_16k
+from intona.audio.loading import (
+    RATE_HZ,
+    AudioError,
+    load_audio,
+    load_clip,
+    stream_audio,
+    to_mono_16k,
+)
 
 # File name: codec and container options. "live" is WebM as browsers record it, with no length.
 ENCODED = {

@@ -6,8 +6,8 @@ import pytest
 import soundfile
 from encoded import after, beside, call, encode, two_voices
 
-from intona.audio.loading import RATE_HZ, ChannelError, load_audio, load_clip, stream_audio
 from intona.audio.channels import Voices
+from intona.audio.loading import RATE_HZ, ChannelError, load_audio, load_clip, stream_audio
 
 
 def hiss(count, level=1.0):

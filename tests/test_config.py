@@ -1,8 +1,8 @@
 import pytest
 
 from intona.api import check_names
-from intona.settings import load_config, with_overrides
 from intona.runtime.errors import IntonaError
+from intona.settings import load_config, with_overrides
 
 
 def test_values_are_typed_by_their_setting():

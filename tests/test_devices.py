@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from intona.features.sets import EXTRACTORS
 from intona.runtime import devices
 from intona.runtime.errors import IntonaError
-from intona.features.sets import EXTRACTORS
 
 
 def test_torch_is_imported_only_if_its_build_could_use_a_gpu():

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from intona.runtime.errors import IntonaError, log, reported
 from intona.features.saved import save_features
+from intona.runtime.errors import IntonaError, log, reported
 from intona.runtime.outputs import csv_text, replace_files, whole_run
 from intona.runtime.storage import write_text
 

@@ -8,8 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from intona import evaluate
-from intona.runtime import memory
 from intona.config.schema import RunConfig
+from intona.runtime import memory
 from intona.runtime.errors import IntonaError
 from intona.runtime.workers import map_items, run_jobs, worker_count
 

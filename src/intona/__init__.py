@@ -4,22 +4,40 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from intona.api import evaluate, extract_features
-    from intona.bundling import train
-    from intona.settings import load_config
-    from intona.runtime.errors import IntonaError
+    from intona.api import evaluate, extract_features, train
+    from intona.features.sets import FeatureSet
     from intona.inference.recognizer import load
+    from intona.models.classifier import classifier
+    from intona.models.interface import Fit, Model, Output
+    from intona.models.networks.declaration import network
+    from intona.runtime.errors import IntonaError
+    from intona.settings import load_config
 
-__all__ = ["IntonaError", "evaluate", "extract_features", "load", "load_config", "train"]
+__all__ = [
+    "FeatureSet",
+    "Fit",
+    "IntonaError",
+    "Model",
+    "Output",
+    "classifier",
+    "evaluate",
+    "extract_features",
+    "load",
+    "load_config",
+    "network",
+    "train",
+]
 
 # Imported on first use, so that `import intona` costs nothing.
 _HOMES = {
-    "IntonaError": "errors",
-    "evaluate": "api",
-    "extract_features": "api",
-    "load": "recognizer.recognizer",
-    "load_config": "config.load",
-    "train": "bundling",
+    **dict.fromkeys(("evaluate", "extract_features", "train"), "api"),
+    **dict.fromkeys(("Fit", "Model", "Output"), "models.interface"),
+    "FeatureSet": "features.sets",
+    "IntonaError": "runtime.errors",
+    "classifier": "models.classifier",
+    "load": "inference.recognizer",
+    "load_config": "settings",
+    "network": "models.networks.declaration",
 }
 
 

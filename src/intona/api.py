@@ -1,54 +1,110 @@
-"""The pipeline's steps as Python functions. The command line and the DVC stages call these."""
+"""Every step as a function. The command line, the DVC stages and the studies all call these."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from intona.settings import load_config
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.combine import combine
 from intona.corpus.ingest import ingest, ingest_together
 from intona.corpus.manifest import Manifest
-from intona.runtime.errors import log, unknown
-from intona.training.jobs import Experiment, cross_validate
+from intona.evaluation.marks import SPEAKER_ADAPTED, SYNTHETIC
 from intona.evaluation.results import Evaluation
 from intona.features.cache import build_stores
 from intona.features.saved import save_features
-from intona.features.sets import Request
 from intona.graphs.build import graph_weights
-from intona.registry import MODELS, stored_requests, uses_graph, with_members
-from intona.splits.protocols import make_folds, protocol_named
+from intona.inference.bundle import Bundle, check_replaceable, save_bundle
+from intona.inference.card import Card, Score
+from intona.inference.packing import pack
+from intona.models.interface import ModelSpec, with_members
+from intona.registry import Resolver, model_specs
+from intona.runtime.arrays import Arrays
+from intona.runtime.errors import log
 from intona.runtime.storage import scratch_folder
-
-
-def check_names(config: Config) -> None:
-    """Refuse an unknown model, feature set, protocol or encoder before any work starts."""
-    protocol_named(config.split.protocol)
-    with_members((*config.models, config.bundle.model, "fusion"), config)
-    stored_requests(tuple(MODELS), config)
-    encoders = [name for name, entry in MODELS.items() if "encoder" in entry.sections]
-    for name in config.encoder.checkpoints.keys() - encoders:
-        raise unknown("key of encoder.checkpoints", name, encoders)
-
-
-def pooled(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
-    """The corpus with those of `split.train_on`, which only ever train."""
-    others = [other for other in others if other != main]
-    return combine(main, others, config)
+from intona.settings import load_config
+from intona.splits.fold import Fold
+from intona.splits.protocols import make_folds, protocol_named, whole_corpus
+from intona.training.jobs import Trial, fit_states, predictions
 
 
 def read_corpus(corpus: str | Path, config: Config) -> Manifest:
+    """The corpus with those of `split.train_on`, which only ever train."""
     main, *others = ingest_together([corpus, *config.split.train_on], config)
-    return pooled(main, others, config)
+    return combine(main, others, config)
 
 
-def prepare(
-    manifest: Manifest, models: tuple[str, ...], config: Config, folder: Path
-) -> Experiment:
-    """Build the graphs and, under `folder`, the features that these models train on."""
-    graph = graph_weights(config.graph) if uses_graph(models, config) else None
-    build_stores(manifest, stored_requests(models, config), config, folder)
-    return Experiment.of(manifest, folder, graph, config)
+def build_graphs(models: Iterable[ModelSpec]) -> Arrays:
+    """The edge weights of those models and members that have a graph. Only they need DGL."""
+    graphs = {model.name: model.settings.get("graph") for model in with_members(models)}
+    return {name: graph_weights(settings) for name, settings in graphs.items() if settings}
+
+
+def trial(manifest: Manifest, names: Iterable[str], config: Config, folds: list[Fold]) -> Trial:
+    models = model_specs(names, config)
+    return Trial(manifest, config, models, folds, build_graphs(models))
+
+
+def build_features(
+    manifest: Manifest, models: Iterable[ModelSpec], config: Config, folder: Path
+) -> int:
+    """Write the sets that these models train on, and return how many clips were not cached."""
+    requests = [
+        request.whole for model in models for m in with_members([model]) for request in m.requests
+    ]
+    return build_stores(manifest, requests, config, folder)
+
+
+@contextmanager
+def temporary_features(trials: Sequence[Trial]) -> Iterator[Path]:
+    """A folder with the features for trials that differ in their models and folds alone."""
+    with scratch_folder() as folder:
+        models = [model for each in trials for model in each.models]
+        build_features(trials[0].manifest, models, trials[0].config, folder)
+        yield folder
+
+
+def cross_validate(trials: Sequence[Trial], features: Path) -> list[Evaluation]:
+    results = zip(trials, predictions(trials, features), strict=True)
+    return [Evaluation(each.manifest, each.config, each.folds, runs) for each, runs in results]
+
+
+def fit_bundle(trial: Trial, features: Path, fold: Fold | None = None) -> Bundle:
+    """The trial's one model, fitted on the whole corpus or on a fold's training side.
+
+    If the trial has folds, the card gives the model's score on them.
+    """
+    manifest, config, (model,), score = trial.manifest, trial.config, trial.models, None
+    if trial.folds:
+        (scored,) = cross_validate([trial], features)
+        scores = scored.scores(model.name) | {"baseline_uar": scored.confounds.scores["uar"]}
+        score = Score(config.split.protocol, len(trial.folds), scored.marks, **scores)
+    fold = fold or whole_corpus(manifest, config.split)
+    seen = [manifest.utterances[row] for row in fold.train]
+    counts = Counter(u.emotion for u in seen)
+    applies = {SYNTHETIC: manifest.synthetic, SPEAKER_ADAPTED: config.adapt.speaker}
+    card = Card(
+        corpora=tuple(dict.fromkeys(u.corpus for u in seen)),
+        utterances={label: counts[label] for label in manifest.labels},
+        speakers=len({(u.corpus, u.speaker) for u in seen if u.speaker}),
+        minutes=round(sum(u.duration_s for u in seen) / 60, 2),
+        skipped=len(manifest.skipped),
+        marks=tuple(mark for mark, holds in applies.items() if holds),
+        score=score,
+    )
+    return Bundle(pack(model, manifest.labels, card, config), fit_states(trial, fold, features))
+
+
+def _read_trial(corpus: str | Path, names: Iterable[str], config: Config, scored: bool) -> Trial:
+    """An unknown name, or a missing DGL, is refused before the corpus is read."""
+    protocol_named(config.split.protocol)
+    graphs = build_graphs(models := model_specs(names, config))
+    manifest = read_corpus(corpus, config)
+    folds = make_folds(manifest, config.split) if scored else []
+    for warning in audit(manifest, [(f.name, f.train, f.test) for f in folds]).warnings:
+        log.warning(warning)
+    return Trial(manifest, config, models, folds, graphs)
 
 
 def evaluate(
@@ -56,26 +112,36 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate models on a corpus: a table, a folder or a name from the settings."""
     config = config or load_config()
-    names = tuple(models or config.models)
-    check_names(config)
-    with_members(names, config)
-    manifest = read_corpus(corpus, config)
-    folds = make_folds(manifest, config.split)
-    for warning in audit(manifest, [(f.name, f.train, f.test) for f in folds]).warnings:
-        log.warning(warning)
-    with scratch_folder() as folder:
-        (runs,) = cross_validate([(prepare(manifest, names, config, folder), names, folds)])
-    return Evaluation(manifest, config, folds, runs)
+    planned = _read_trial(corpus, models or config.models, config, scored=True)
+    with temporary_features([planned]) as features:
+        return cross_validate([planned], features)[0]
+
+
+def train(
+    corpus: str | Path,
+    model: str | None,
+    out: str | Path,
+    config: Config | None = None,
+    *,
+    score: bool = False,
+) -> Path:
+    """Fit a model (None: bundle.model) on a whole corpus and save it as the bundle `out`.
+
+    With `score`, it is cross-validated first for its card, reusing the folds in the cache.
+    """
+    config, out = config or load_config(), Path(out)
+    check_replaceable(out)
+    planned = _read_trial(corpus, [model or config.bundle.model], config, score)
+    with temporary_features([planned]) as features:
+        save_bundle(fit_bundle(planned, features), out)
+    return out
 
 
 def extract_features(
     corpus: str | Path, sets: Sequence[str], out: str | Path, config: Config | None = None
 ) -> Manifest:
     """Write each set to `out/<set>/`, and the rows that they describe to `out/manifest.json`."""
-    config, out = config or load_config(), Path(out)
-    requests = [Request(name) for name in sets]
-    for request in requests:
-        _ = request.stored  # Refuses an unknown name.
-    manifest = ingest(corpus, config)
-    save_features(manifest, sets, config, out)
+    config = config or load_config()
+    requests = list(map(Resolver(config).features, sets))
+    save_features(manifest := ingest(corpus, config), requests, config, Path(out))
     return manifest

@@ -1,94 +1,124 @@
-"""The models by name, and what each one reads."""
+"""Feature sets and models by name: Intona's own, and those of the plug-ins that are enabled."""
 
-import dataclasses
-from collections.abc import Callable
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from intona.config.parts import Kind, Part, Values, part_in, parts_in
+from intona.config.places import from_project, project_folder
 from intona.config.schema import Config
+from intona.features.encoders.pooled import MEMORY_GB as ENCODERS
+from intona.features.sets import FeatureSet, FeatureSpec, Request
+from intona.models.interface import Model, ModelSpec, with_members
 from intona.runtime.errors import IntonaError, unknown
-from intona.features.sets import Request
+
+MODULES = (
+    "features.frame35",
+    "features.prm87",
+    "features.spectrogram",
+    "features.functionals",
+    "features.encoders.pooled",
+    "models.networks.tibetan",
+    "models.gmm.likelihood",
+    "models.networks.rnn",
+    "models.networks.wrn",
+    "models.ensemble",
+    "models.kernel.svm",
+    "models.fusion",
+    "models.kernel.ridge",
+)
 
 
-@dataclass(frozen=True)
-class Entry:
-    module: str  # Under intona.models.
-    sections: tuple[str, ...]  # Of params.yaml. Only these make it train again.
-    features: Callable[[Config], str] | None = None
-    copies: Callable[[Config], tuple[str, ...]] = lambda config: ()
-    members: Callable[[Config], tuple[str, ...]] = lambda config: ()
+def _plugin_parts(name: str) -> list[Part]:
+    # A DVC experiment runs its own copy of the project's code, if git tracks the file.
+    places = (project_folder() or Path.cwd()) / name, from_project(name)
+    if not (file := next(filter(Path.is_file, places), None)):
+        raise IntonaError(f"plugins: {places[1]} is not a file. Give the path of a Python file.")
+    if not (parts := parts_in(file.resolve())):
+        raise IntonaError(
+            f"The plug-in {file} defines no model or feature set. Assign each to a variable, as "
+            'in: forest = intona.classifier("forest", RandomForestClassifier).'
+        )
+    return parts
 
 
-def _network(module: str, sections: tuple[str, ...], features: Callable[[Config], str]) -> Entry:
-    sections = ("model", "augment", *sections)
-    return Entry(f"networks.{module}", sections, features, lambda c: c.augment.copies)
+class Registry:
+    def __init__(self, plugins: Iterable[str] = ()) -> None:
+        self.parts = [part for module in MODULES for part in parts_in(f"intona.{module}")]
+        self.parts += [part for name in dict.fromkeys(plugins) for part in _plugin_parts(name)]
+        self.models, self.sets = self._named(Model), self._named(FeatureSet)
+
+    def _named(self, kind: type[Kind]) -> dict[str, Kind]:
+        named: dict[str, Kind] = {}
+        for part in (part for part in self.parts if isinstance(part, kind)):
+            for name in (part.name, *getattr(part, "views", ())):
+                if named.setdefault(name, part) is not part:
+                    raise IntonaError(f"{part.source}: the name '{name}' is taken. Choose another.")
+        return named
 
 
-def _encoder(name: str) -> Entry:
-    return Entry("ridge", ("encoder",), lambda c: name, lambda c: c.encoder.copies)
+def setting(root: Any, key: str) -> Any:
+    """The value under a dotted key."""
+    step = lambda at, name: at[name] if isinstance(at, dict) else getattr(at, name)  # noqa: E731
+    return functools.reduce(step, key.split("."), root)
 
 
-_TIBETAN = _network("tibetan", ("network",), lambda c: c.network.features)
-_GRAPH = _network("tibetan", ("network", "graph"), lambda c: c.network.features)
+class Resolver:
+    """Fills in the settings of models and feature sets: from `config`, or from a bundle."""
 
-MODELS = {
-    "lstm": _TIBETAN,
-    "crnn": _TIBETAN,
-    "cnn": _TIBETAN,
-    "cnn_lstm": _TIBETAN,
-    "gcn": _GRAPH,
-    "gcn_bilstm": _GRAPH,
-    "gmm": Entry("gmm", ("gmm",), lambda c: c.gmm.features, lambda c: c.gmm.copies),
-    "rnn": _network("rnn", ("rnn",), lambda c: c.rnn.features),
-    "wrn": _network("wrn", ("wrn",), lambda c: "spectrogram"),
-    "ensemble": Entry("ensemble", (), members=lambda c: ("rnn", "wrn")),
-    "svm": Entry("svm", ("svm",), lambda c: "statistics", lambda c: c.svm.copies),
-    "fusion": Entry("fusion", ("fusion",), members=lambda c: c.fusion.members),
-    "whisper_base": _encoder("whisper_base"),
-    "whisper_small": _encoder("whisper_small"),
-    "whisper_large": _encoder("whisper_large"),
-}
+    def __init__(self, config: Config, values: Callable[[Part], Values] | None = None) -> None:
+        self.registry, self._tables = Registry(config.plugins), config.precomputed
+        self._values = values or (lambda part: {key: setting(config, key) for key in part.settings})
+        for name in self._tables:
+            if name in self.registry.sets or not name.isidentifier():
+                raise IntonaError(f"precomputed: '{name}' is taken, or not a word. Choose another.")
+        for name in config.encoder.checkpoints.keys() - ENCODERS.keys():
+            raise unknown("key of encoder.checkpoints", name, ENCODERS)
+        self._specs: dict[str, FeatureSpec] = {}
 
+    def features(self, name: str) -> Request:
+        if name in self._tables:
+            part = part_in("intona.features.precomputed", FeatureSet, "precomputed")
+            spec = FeatureSpec(name, part, {f"precomputed.{name}": self._tables[name]})
+        elif name in self.registry.sets:
+            part = self.registry.sets[name]
+            spec = FeatureSpec(part.name, part, self._values(part))
+        else:
+            raise unknown("feature set", name, sorted([*self.registry.sets, *self._tables]))
+        return Request(self._specs.setdefault(spec.name, spec), "", name * (name != spec.name))
 
-def entry_of(model: str) -> Entry:
-    if model not in MODELS:
-        raise unknown("model", model, MODELS)
-    return MODELS[model]
+    def model(self, name: str, within: Sequence[str] = ()) -> ModelSpec:
+        if name not in self.registry.models:
+            raise unknown("model", name, self.registry.models)
+        if name in within:
+            raise IntonaError(f"{name}.members cannot include {name} itself.")
+        part = self.registry.models[name]
+        values = self._values(part)
 
+        def read(given: Any) -> Any:
+            return setting(values, given) if isinstance(given, str) and "." in given else given
 
-def with_members(
-    models: tuple[str, ...], config: Config, within: tuple[str, ...] = ()
-) -> list[str]:
-    """The models and all that they combine, each once and after its members."""
-    ordered: list[str] = []
-    for model in models:
-        if model in within:
-            raise IntonaError(f"{model}.members cannot include {model} itself.")
-        ordered += [*with_members(entry_of(model).members(config), config, (*within, model)), model]
-    return list(dict.fromkeys(ordered))
-
-
-def requests_of(model: str, config: Config) -> list[Request]:
-    """The features that a model itself trains on: clean first, then the altered copies."""
-    entry = entry_of(model)
-    if entry.features is None:
-        return []
-    return [Request(entry.features(config), c) for c in dict.fromkeys(("", *entry.copies(config)))]
+        features, copies, members = map(read, (part.features, part.copies, part.members))
+        requests = [self.features(features)] if features else []
+        if requests and not requests[0].spec.part.precomputed:  # A table has no altered copies.
+            requests += [requests[0]._replace(copy=copy) for copy in dict.fromkeys(copies)]
+        combined = tuple(self.model(member, (*within, name)) for member in dict.fromkeys(members))
+        return ModelSpec(part, values, tuple(requests), combined)
 
 
-def stored_requests(models: tuple[str, ...], config: Config) -> list[Request]:
-    """The arrays that these models and their members need."""
-    needed = {
-        r.stored for model in with_members(models, config) for r in requests_of(model, config)
-    }
-    return sorted(needed)
+def model_specs(names: Iterable[str], config: Config) -> tuple[ModelSpec, ...]:
+    return tuple(map(Resolver(config).model, dict.fromkeys(names)))
 
 
-def uses_graph(models: tuple[str, ...], config: Config) -> bool:
-    return any("graph" in entry_of(model).sections for model in with_members(models, config))
+def parts_of(models: Iterable[ModelSpec]) -> list[ModelSpec | FeatureSpec]:
+    """The feature sets that these models and their members read, and then the models."""
+    every = with_members(models)
+    return [*{r.spec.name: r.spec for model in every for r in model.requests}.values(), *every]
 
 
-def settings_of(model: str, config: Config) -> dict[str, Any]:
-    """The sections of the settings that a model and its members train by."""
-    sections = [s for name in with_members((model,), config) for s in entry_of(name).sections]
-    return {section: dataclasses.asdict(getattr(config, section)) for section in sections}
+def sections_of(specs: Iterable[ModelSpec | FeatureSpec]) -> dict[str, dict[str, Any]]:
+    """The whole sections of params.yaml that these parts read."""
+    values = (item for spec in specs for item in spec.settings.items())
+    return {key: asdict(value) for key, value in values if "." not in key}

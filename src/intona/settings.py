@@ -1,8 +1,9 @@
-"""Settings from params.yaml and `-S key=value`, validated once."""
+"""Settings from the defaults, a project, a file and `-S key=value`, validated once."""
 
 import dataclasses
 import functools
 import re
+import typing
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,20 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from intona.config.schema import Config, CorpusConfig
+from intona.config.places import PARAMS, project_folder
+from intona.config.schema import Config, CorpusConfig, SharedSettings
+from intona.registry import Registry
 from intona.runtime.errors import IntonaError
 
 Overrides = Sequence[str] | Mapping[str, Any]
 
-_VERBATIM = re.compile(r"corpus\.[^.]+\.(path|pattern|audio|columns\.[^.]+)")
+_OWN = [field.name for field in dataclasses.fields(SharedSettings)]
+_VERBATIM = re.compile(r"corpus\.[^.]+\.(path|pattern|audio|columns\.[^.]+)|precomputed\..+")
 
 
 def template_folder() -> Path:
     """The folder of the default params.yaml: inside an installed wheel, or the checkout's root."""
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parent
     packaged = package / "template"
     return packaged if packaged.is_dir() else package.parents[1]
 
@@ -69,10 +73,20 @@ def _read(path: Path) -> dict[str, Any]:
     return tree
 
 
-def _merged(base: Any, changes: Any) -> Any:
+def merged(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return base | {key: merged(base.get(key), value) for key, value in changes.items()}
+
+
+def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    """{"a": {"b": 1}} from {"a.b": 1}."""
+    tree: dict[str, Any] = {}
+    for key, value in dotted.items():
+        for step in reversed(key.split(".")):
+            value = {step: value}
+        tree = merged(tree, value)
+    return tree
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -95,21 +109,14 @@ def entries_set(overrides: Sequence[str]) -> set[str]:
     return names
 
 
-def _keys_at(location: Sequence[int | str]) -> list[str]:
-    section: Any = Config
-    for key in location:
-        fields = {f.name: f.type for f in dataclasses.fields(section)}
-        section = fields[str(key)]
-        if key == "corpus":
-            section = CorpusConfig
-            break
-    return [f.name for f in dataclasses.fields(section)]
-
-
-def _explain(problem: Any) -> str:
+def _explain(problem: Any, root: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "unexpected_keyword_argument":
-        return f"Unknown setting '{key}'. Choose from: {', '.join(_keys_at(problem['loc'][:-1]))}."
+        for step in problem["loc"][:-1]:
+            kinds = typing.get_type_hints(root) if dataclasses.is_dataclass(root) else {}
+            root = kinds.get(step, CorpusConfig)
+        keys = ", ".join(field.name for field in dataclasses.fields(root))
+        return f"Unknown setting '{key}'. Choose from: {keys}."
     if problem["type"] == "missing":
         return f"The setting '{key}' is missing."
     if problem["type"] == "tuple_type":
@@ -118,27 +125,61 @@ def _explain(problem: Any) -> str:
 
 
 @functools.cache
-def _adapter() -> TypeAdapter[Config]:
-    return TypeAdapter(Config)
+def _checker(sections: tuple[tuple[str, Any], ...], base: type) -> tuple[type, TypeAdapter[Any]]:
+    # A label or a corpus name such as 1 stays text.
+    rules = {"extra": "forbid", "coerce_numbers_to_str": True, "allow_inf_nan": False}
+    root = dataclasses.make_dataclass(
+        "Settings", sections, bases=(base,), namespace={"__pydantic_config__": rules}, frozen=True
+    )
+    return root, TypeAdapter(root)
 
 
-def _validated(tree: dict[str, Any], overrides: Overrides) -> Config:
+def validated(tree: Any, sections: Mapping[str, Any], base: type = object) -> dict[str, Any]:
+    """Each section of the tree as its dataclass."""
+    root, adapter = _checker(tuple(sections.items()), base)
+    try:
+        return dict(vars(adapter.validate_python(tree)))
+    except ValidationError as error:
+        raise IntonaError("\n".join(_explain(each, root) for each in error.errors())) from None
+
+
+def _part_sections(plugins: Any) -> dict[str, Any]:
+    sections: dict[str, Any] = {}
+    plugins = validated({"plugins": plugins}, {"plugins": tuple[str, ...]})["plugins"]
+    for part in Registry(plugins).parts:
+        for key, kind in part.settings.items():
+            if "." in key:
+                continue
+            free = key not in _OWN and dataclasses.is_dataclass(kind)
+            if not free or sections.setdefault(key, kind) is not kind:
+                raise IntonaError(
+                    f"{part.source}: the settings '{key}' must be a dataclass, under a name that "
+                    "no other section has."
+                )
+    return sections
+
+
+def _config(tree: dict[str, Any], overrides: Overrides) -> Config:
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
     for key, value in pairs:
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        tree = _merged(tree, value)
-    try:
-        return _adapter().validate_python(tree)
-    except ValidationError as error:
-        raise IntonaError("\n".join(map(_explain, error.errors()))) from None
+        tree = merged(tree, nested({key: value}))
+    sections = _part_sections(tree["plugins"])
+    # A plug-in's defaults are those of its dataclass.
+    values = validated({name: {} for name in sections} | tree, sections, SharedSettings)
+    return Config(**{name: values.pop(name) for name in _OWN}, parts=values)
 
 
-def load_config(overrides: Overrides = (), params: Path | None = None) -> Config:
-    """The defaults, then a params file if given, then `key=value` texts or a dotted mapping."""
-    tree = _read(template_folder() / "params.yaml")
-    return _validated(_merged(tree, _read(params)) if params else tree, overrides)
+def load_config(
+    overrides: Overrides = (), params: str | Path | None = None, *, in_project: bool = True
+) -> Config:
+    """The defaults, then the params.yaml of the project that the working directory is in, then a
+    params file if given, then `key=value` texts or a dotted mapping.
+    """
+    project = project_folder() if in_project else None
+    folders = dict.fromkeys([template_folder(), project or template_folder()])
+    files = [*(folder / PARAMS for folder in folders), *([Path(params)] if params else [])]
+    return _config(functools.reduce(merged, map(_read, files)), overrides)
 
 
 def with_overrides(config: Config, overrides: Overrides) -> Config:
-    return _validated(dataclasses.asdict(config), overrides)
+    return _config(config.tree(), overrides)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from intona.cli import inspect
-from intona.settings import load_config
 from intona.corpus.audit import Spread, audit, audit_text
 from intona.corpus.manifest import Manifest, Utterance
+from intona.settings import load_config
 
 
 def balanced(change=lambda u: {}):

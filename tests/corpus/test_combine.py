@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from intona.settings import load_config
 from intona.corpus import combine as module
 from intona.corpus.combine import combine
 from intona.corpus.manifest import Manifest, Utterance
 from intona.runtime.errors import IntonaError
+from intona.settings import load_config
 
 
 @pytest.fixture(autouse=True)

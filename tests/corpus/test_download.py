@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from intona.settings import load_config
 from intona.corpus import download
 from intona.corpus.download import unpack
 from intona.corpus.ingest import ingest
 from intona.corpus.known import KNOWN, Download
 from intona.runtime.errors import IntonaError
+from intona.settings import load_config
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 import intona
-from intona.audio.loading import RATE_HZ, load_audio
-from intona.corpus.audit import audit
 from intona.audio.fingerprint import fingerprint
-from intona.corpus.ingest import ingest
+from intona.audio.loading import RATE_HZ, load_audio
 from intona.audio.matching import linked, same_sounds
+from intona.corpus.audit import audit
+from intona.corpus.ingest import ingest
 
 
 def encoded(suffix, codec, rate_hz):

@@ -8,7 +8,6 @@ import soundfile
 
 from intona.api import read_corpus
 from intona.audio.loading import load_audio
-from intona.settings import load_config
 from intona.corpus import demo
 from intona.corpus.folders import read_folder
 from intona.corpus.ingest import ingest
@@ -16,8 +15,9 @@ from intona.corpus.known import KNOWN
 from intona.corpus.labels import relabelled
 from intona.corpus.locate import root_of, source_of
 from intona.corpus.manifest import Manifest, Utterance
-from intona.runtime.keys import digest
 from intona.runtime.errors import IntonaError
+from intona.runtime.keys import digest
+from intona.settings import load_config
 
 TINY_DEMO = ["demo.speakers=2", "demo.sentences=1"]
 

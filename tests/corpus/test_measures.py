@@ -3,13 +3,13 @@ import time
 
 import pytest
 
-from intona.audio import loading as audio
 from intona import extract_features
-from intona.runtime import workers as parallel
-from intona.settings import load_config
+from intona.audio import loading as audio
 from intona.corpus import measures
 from intona.corpus.ingest import ingest
+from intona.runtime import workers as parallel
 from intona.runtime.errors import IntonaError
+from intona.settings import load_config
 
 NAMES = [f"{emotion}/{i}.wav" for emotion in ("sad", "calm") for i in range(3)]
 

@@ -7,11 +7,11 @@ import pytest
 from sklearn.naive_bayes import CategoricalNB
 
 from intona.cli import main
-from intona.settings import load_config
 from intona.corpus.ingest import ingest
 from intona.corpus.manifest import Manifest, Utterance
 from intona.evaluation.baseline import Baseline
 from intona.evaluation.confounds import find_confounds
+from intona.settings import load_config
 from intona.splits.protocols import make_folds
 
 

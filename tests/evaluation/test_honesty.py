@@ -8,10 +8,10 @@ import soundfile
 from sklearn import metrics
 
 from intona import IntonaError, evaluate
-from intona.training import jobs as crossval
-from intona.evaluation.results import load_predictions, save_predictions
 from intona.evaluation.scores import score
 from intona.registry import MODELS
+from intona.training import jobs as crossval
+from intona.training.predictions import load_predictions, save_predictions
 
 ALL = [name for name in MODELS if name not in ("whisper_small", "whisper_large")]
 

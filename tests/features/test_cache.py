@@ -4,14 +4,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from intona.runtime import keys as digests
+from intona.audio.level import prepare
 from intona.audio.loading import load_audio
-from intona.runtime.errors import IntonaError
 from intona.features import frame35
 from intona.features.cache import build_stores
-from intona.audio.level import prepare
 from intona.features.sets import VIEWS, Request
 from intona.features.store import Clips
+from intona.runtime import keys as digests
+from intona.runtime.errors import IntonaError
 
 FRAME35 = [Request("frame35")]
 
@@ -54,14 +54,14 @@ def test_the_six_vietnamese_sets_are_views_of_one_extraction(demo, tiny, tmp_pat
     assert [Clips.open(tmp_path / n).values.shape[1] for n in names] == [19, 38, 57, 60, 79]
 
 
-def test_code_digest_follows_imports_and_nothing_else(tmp_path, monkeypatch):
+def test_code_key_follows_imports_and_nothing_else(tmp_path, monkeypatch):
     package = shutil.copytree(digests._PACKAGE, tmp_path / "intona")
     monkeypatch.setattr(digests, "_PACKAGE", package)
 
     def after_editing(file):
         with (package / file).open("a") as stream:
             stream.write("EDITED = 1\n")
-        return digests.code_digest.__wrapped__("intona.features.frame35")
+        return digests.code_key.__wrapped__("intona.features.frame35")
 
     before = after_editing("models/svm.py")
     assert after_editing("features/spectrogram.py") == before

@@ -7,13 +7,13 @@ import pytest
 import torch
 import transformers
 
+from intona.audio.level import prepare
 from intona.audio.loading import load_audio
-from intona.runtime.devices import has_bfloat16
-from intona.runtime.errors import IntonaError
 from intona.features.encoders import pooled as encoder
 from intona.features.encoders.checkpoints import checkpoint_of
-from intona.audio.level import prepare
 from intona.features.encoders.whisper import Whisper, log_mel
+from intona.runtime.devices import has_bfloat16
+from intona.runtime.errors import IntonaError
 
 SAMPLES = np.random.default_rng(0).normal(0, 0.05, 20_000).astype(np.float32)
 

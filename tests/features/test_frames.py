@@ -5,14 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from intona.audio.loading import load_audio
-from intona.settings import load_config
-from intona.features import frame35
-from intona.features import spectrogram
-from intona.features import functionals as statistics
 from intona.audio.altered import COPIES, altered
-from intona.features.grid import Grid, deltas
 from intona.audio.level import LEVEL_RMS, prepare, speech_span
+from intona.audio.loading import load_audio
+from intona.features import frame35, spectrogram
+from intona.features import functionals as statistics
+from intona.features.grid import Grid, deltas
+from intona.settings import load_config
 
 CONFIG = load_config()
 RATE = 16_000

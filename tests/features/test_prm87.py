@@ -8,19 +8,18 @@ from parselmouth.praat import call
 from python_speech_features import delta, mfcc
 from scipy.signal import lfilter
 
-from intona.runtime.arrays import RATE_HZ
 from intona.audio.loading import load_audio
-from intona.config.schema import FramesConfig, PraatConfig
-from intona.runtime.errors import IntonaError
 from intona.features.f0_variants import COLUMNS, f0_variants
-from intona.features.grid import Grid
+from intona.features.grid import FrameSettings, Grid
 from intona.features.moments import MOMENT_COLUMNS, spectral_moments
 from intona.features.praat import bridged, one_core
 from intona.features.prm87 import columns, extract
+from intona.runtime.arrays import RATE_HZ
+from intona.runtime.errors import IntonaError
 
-FRAMES = FramesConfig(window_ms=25, hop_ms=10, f0_floor_hz=60, f0_ceiling_hz=700)
-SETTINGS = (FRAMES, PraatConfig(moment_power=2, gender_ceilings=False))
-BY_GENDER = (FRAMES, PraatConfig(moment_power=2, gender_ceilings=True))
+FRAMES = FrameSettings(window_ms=25, hop_ms=10, f0_floor_hz=60, f0_ceiling_hz=700)
+SETTINGS = (FRAMES, PraatSettings(moment_power=2, gender_ceilings=False))
+BY_GENDER = (FRAMES, PraatSettings(moment_power=2, gender_ceilings=True))
 
 
 def noise(seconds, level=0.05):
@@ -124,7 +123,7 @@ def test_harmonicity_is_the_ratio_of_tone_to_noise():
 @pytest.mark.parametrize("power", [2 / 3, 1, 2])
 def test_moments_match_praat(power):
     samples = vowel(120, 180, breath=1) + noise(1, 0.002)
-    found = named(samples, (FRAMES, PraatConfig(power, gender_ceilings=False)))
+    found = named(samples, (FRAMES, PraatSettings(power, gender_ceilings=False)))
     frame = Grid.of(samples, FRAMES).frames(samples)[40] * np.hamming(400)
     spectrum = sound_of(frame).to_spectrum()
     expected = [
@@ -203,7 +202,7 @@ def test_flat_pitch_is_not_magnified():
 
 
 @pytest.mark.parametrize(
-    "frames", [FRAMES, FramesConfig(10, 2, 40, 200), FramesConfig(100, 100, 150, 1000)]
+    "frames", [FRAMES, FrameSettings(10, 2, 40, 200), FrameSettings(100, 100, 150, 1000)]
 )
 @pytest.mark.parametrize(
     "samples",

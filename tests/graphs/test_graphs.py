@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from intona.config.schema import GraphConfig
-from intona.runtime.errors import IntonaError
+from intona.config.schema import GraphSettings
 from intona.graphs.build import build_weights, frame_graph
 from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import frame_mask
+from intona.runtime.errors import IntonaError
 
 LENGTHS = [1, 2, 3, 4, 5, 6, 11]
 SHAPES = list(itertools.product(["chain", "cycle"], [False, True]))
@@ -45,7 +45,7 @@ def run_layer(settings):
 @pytest.mark.parametrize("propagation", ["laplacian", "kipf", "sum"])
 @pytest.mark.parametrize(("topology", "directed"), SHAPES)
 def test_the_layer_and_its_gradient_equal_the_dense_form(topology, directed, propagation):
-    settings = GraphConfig(topology, directed, propagation)
+    settings = GraphSettings(topology, directed, propagation)
     layer, x, ours = run_layer(settings)
     expected = torch.zeros_like(ours)
     for i, nodes in enumerate(LENGTHS):
@@ -60,7 +60,7 @@ def test_the_layer_and_its_gradient_equal_the_dense_form(topology, directed, pro
 @pytest.mark.parametrize(("propagation", "norm"), [("kipf", "both"), ("sum", "none")])
 @pytest.mark.parametrize(("topology", "directed"), SHAPES)
 def test_the_layer_equals_dgl_graphconv(topology, directed, propagation, norm):
-    settings = GraphConfig(topology, directed, propagation)
+    settings = GraphSettings(topology, directed, propagation)
     layer, x, ours = run_layer(settings)
     from dgl.nn import GraphConv
 
@@ -74,4 +74,4 @@ def test_the_layer_equals_dgl_graphconv(topology, directed, propagation, norm):
 def test_without_dgl_the_fix_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "dgl", None)
     with pytest.raises(IntonaError, match=r"Python 3\.11"):
-        build_weights(GraphConfig("chain", False, "kipf"))
+        build_weights(GraphSettings("chain", False, "kipf"))

@@ -12,15 +12,15 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 from intona import evaluate
-from intona.runtime.errors import IntonaError
 from intona.features.store import Clips
-from intona.models.gmm import likelihood as gmm
-from intona.models.kernel import tuning as kernels
-from intona.models.kernel import svm
 from intona.models.calibration import fit_temperature
 from intona.models.fitted import Predictor, fit_model
+from intona.models.gmm import likelihood as gmm
 from intona.models.interface import Data, Task
+from intona.models.kernel import svm
+from intona.models.kernel import tuning as kernels
 from intona.registry import MODELS
+from intona.runtime.errors import IntonaError
 
 LABELS = np.arange(120) % 3
 HALVES = ((np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60)))

@@ -9,7 +9,6 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
-from intona.runtime.errors import IntonaError
 from intona.models.gmm.mixture import (
     Mixture,
     _doubled,
@@ -20,6 +19,7 @@ from intona.models.gmm.mixture import (
     log_likelihood,
     statistics,
 )
+from intona.runtime.errors import IntonaError
 
 WIDTH = 12
 FLOOR = np.full(WIDTH, 1e-4)

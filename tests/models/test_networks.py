@@ -3,7 +3,6 @@ import pytest
 import torch
 from torch import nn
 
-from intona.runtime.errors import IntonaError
 from intona.features.store import Clips
 from intona.graphs.build import graph_weights
 from intona.models.fitted import Predictor, fit_model
@@ -11,11 +10,12 @@ from intona.models.interface import Data, Task
 from intona.models.networks import layers
 from intona.models.networks.batches import augmented, epoch_batches
 from intona.models.networks.layers import BiLstm, mean_and_std
+from intona.models.networks.loop import Trainer, new_network
 from intona.models.networks.losses import Loss, center_loss
 from intona.models.networks.rnn_layers import PeepholeLstm, RnnBody
 from intona.models.networks.tibetan_layers import DESIGNS, TibetanBody
-from intona.models.networks.loop import Trainer, new_network
 from intona.models.networks.wrn_layers import WrnBody, segment_statistics
+from intona.runtime.errors import IntonaError
 
 BODIES = dict.fromkeys(DESIGNS, TibetanBody) | {"rnn": RnnBody, "wrn": WrnBody}
 

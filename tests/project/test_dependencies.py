@@ -13,9 +13,9 @@ import yaml
 
 from intona.config.schema import Config
 from intona.features.sets import EXTRACTORS
-from intona.registry import MODELS
 from intona.project.scaffold import TEMPLATE
 from intona.project.stage import PLACES
+from intona.registry import MODELS
 
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = ROOT / "src" / "intona"

@@ -17,10 +17,10 @@ from pathlib import Path
 import pytest
 
 from intona.api import evaluate
-from intona.settings import load_config, with_overrides
 from intona.corpus.demo import TABLE, generate
-from intona.evaluation.results import load_predictions
 from intona.project.scaffold import create_project
+from intona.settings import load_config, with_overrides
+from intona.training.predictions import load_predictions
 
 BIN = Path(sys.executable).parent
 NAME = "tiếng-Việt ཀ; touch pwned"  # A shell would run the second half.

@@ -1,9 +1,9 @@
 import pytest
 
-from intona.settings import load_config
 from intona.corpus.locate import root_of
-from intona.runtime.errors import IntonaError
 from intona.project.sources import watch
+from intona.runtime.errors import IntonaError
+from intona.settings import load_config
 
 
 @pytest.fixture

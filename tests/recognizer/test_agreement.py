@@ -11,11 +11,11 @@ from bundled import demo, files, tiny
 
 import intona
 from intona.api import prepare
-from intona.training.jobs import cross_validate
-from intona.registry import MODELS
 from intona.inference.bundle import save_bundle
 from intona.inference.packing import fit_bundle
+from intona.registry import MODELS
 from intona.splits.protocols import make_folds
+from intona.training.jobs import cross_validate
 
 
 def random_whisper(folder, seed):

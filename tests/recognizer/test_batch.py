@@ -5,9 +5,9 @@ from bundled import files, svm_bundle, tiny
 from encoded import call
 
 import intona
+from intona.inference import batch
 from intona.runtime import workers as parallel
 from intona.settings import with_overrides
-from intona.inference import batch
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import pytest
 from made_up import made_up
 
 from intona import evaluate
-from intona.settings import load_config
 from intona.evaluation.export import dotted
 from intona.registry import MODELS
 from intona.report.methods import methods_paragraph
 from intona.report.subject import Subject
+from intona.settings import load_config
 
 OTHER_WORDS = {
     "speaker": "loso",

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intona.settings import load_config
 from intona.corpus.manifest import Manifest, Utterance
 from intona.runtime.errors import IntonaError
+from intona.settings import load_config
 from intona.splits.fold import load_folds, save_folds
 from intona.splits.protocols import make_folds, whole_corpus
 

@@ -7,14 +7,14 @@ import pytest
 
 from intona.api import evaluate, read_corpus
 from intona.cli import main
-from intona.settings import load_config, with_overrides
 from intona.runtime.errors import IntonaError
-from intona.training import jobs as crossval
+from intona.settings import load_config, with_overrides
 from intona.studies import ensemble_paper as ensemble
 from intona.studies import sweep
 from intona.studies import tibetan_paper as tibetan
 from intona.studies import vietnamese_paper as vietnamese
 from intona.studies.run import run_study
+from intona.training import jobs as crossval
 
 TINY = [
     *("demo.speakers=4", "demo.sentences=2", "split.folds=2", "run.workers=1"),

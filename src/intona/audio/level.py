@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
 from intona.config.schema import AudioConfig
+from intona.runtime.arrays import RATE_HZ, Floats
 
 LEVEL_RMS = 0.05
 SPEECH_RANGE_DB = 35  # The ends of a clip are trimmed where they lie this far below its peak.

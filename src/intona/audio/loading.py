@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
 from intona.audio.channels import MIX, Voices
 from intona.audio.decoders.common import FOREVER_S, NO_SAMPLES, AudioError, Block, Recording
 from intona.audio.decoders.opening import open_recording
+from intona.runtime.arrays import RATE_HZ, Floats
 
 __all__ = [
     "MAX_UTTERANCE_S",

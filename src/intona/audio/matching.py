@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.runtime.arrays import Floats, Ints
 from intona.audio.fingerprint import BITS, Fingerprint, same_waveform
+from intona.runtime.arrays import Floats, Ints
 
 # Of the bits in the overlap. Re-encoded copies differ in up to 20%, two takes of one sentence in
 # 30% or more, and unrelated clips in half.

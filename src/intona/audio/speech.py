@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from intona.runtime.arrays import RATE_HZ, Floats
 from intona.audio.loading import is_silent
+from intona.runtime.arrays import RATE_HZ, Floats
 
 _WINDOW = 512
 _HOP = RATE_HZ // 100  # Frames are counted in hundredths of a second below.

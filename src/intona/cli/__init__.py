@@ -5,10 +5,11 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from intona.cli import corpus_options as reading
-from intona.runtime.errors import reported
+from intona.cli import corpus_options
+from intona.runtime.errors import log, reported
 from intona.runtime.memory import spare_the_collector
 
 COMMANDS = {
@@ -25,10 +26,19 @@ _READ_A_CORPUS = ("evaluate", "features", "inspect", "train", "study", "init")
 CORPUS_HELP = "a table, a folder, or a name such as demo, emodb or ravdess"
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *args: object, **kwargs: object) -> None:
+        from importlib.metadata import version
+
+        print(f"intona {version('intona')}")
+        parser.exit()
+
+
 def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="intona", description="Speech emotion recognition for small corpora."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print Intona's version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
@@ -37,7 +47,7 @@ def _run(argv: Sequence[str]) -> int:
         module = importlib.import_module(f"intona.cli.{name}")
         module.add_arguments(command)
         if name in _READ_A_CORPUS:
-            reading.add_options(command)
+            corpus_options.add_options(command)
         command.add_argument(
             "-S", "--set-param", dest="overrides", action="append", default=[], metavar="KEY=VALUE",
             help="override a key of params.yaml, such as model.loss=ce_center",
@@ -46,11 +56,17 @@ def _run(argv: Sequence[str]) -> int:
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    from intona.config.places import PARAMS, project_folder
     from intona.settings import load_config
 
-    config = load_config(args.overrides, args.params)
+    project = None if args.command == "init" else project_folder()
+    if project:
+        log.info(f"Settings: {project / PARAMS}")
+    config = load_config(args.overrides, args.params, in_project=bool(project))
+    if getattr(args, "protocol", None):
+        config = replace(config, split=replace(config.split, protocol=args.protocol))
     if args.command in _READ_A_CORPUS:
-        config = reading.applied(args, config)
+        config = corpus_options.applied(args, config)
     status: int = module.run(args, config)
     return status
 

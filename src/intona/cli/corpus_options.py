@@ -37,8 +37,8 @@ def _columns(texts: list[str]) -> dict[str, str]:
 
 def applied(args: argparse.Namespace, config: "Config") -> "Config":
     """The settings with these options. Refuses a `-S corpus...` for a corpus that is not read."""
-    from intona.settings import entries_set
     from intona.corpus.locate import entry_of, with_reading
+    from intona.settings import entries_set
 
     options = _columns(args.columns), args.audio, args.pattern
     if "" in options:

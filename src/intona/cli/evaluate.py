@@ -19,14 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     from intona.api import evaluate
-    from intona.settings import with_overrides
     from intona.evaluation.export import RESULT_FILES, write_results
-    from intona.runtime.outputs import whole_run
     from intona.report.terminal import ranked_table
     from intona.report.write import REPORT_FILES, write_report
+    from intona.runtime.outputs import whole_run
 
-    if args.protocol:
-        config = with_overrides(config, {"split.protocol": args.protocol})
     with whole_run(args.out, [*RESULT_FILES, *REPORT_FILES]) as results:
         evaluation = evaluate(args.corpus, args.model, config)
         write_results([evaluation], results.folder)

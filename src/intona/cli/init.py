@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from intona.config.schema import Config
+from intona.runtime.errors import IntonaError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,13 +12,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--corpus", type=Path, metavar="PATH", help="your table or folder (default: the demo)"
     )
+    parser.add_argument(
+        "--upgrade", action="store_true", help="move an existing project to this release"
+    )
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
     import shlex
 
-    from intona.project.scaffold import create_project
+    from intona.project.scaffold import create_project, upgrade_project
 
+    if args.upgrade:
+        if args.corpus or args.overrides or args.params:
+            raise IntonaError("--upgrade keeps the project's own settings. Give nothing with it.")
+        upgrade_project(args.folder)
+        print(f"Upgraded {args.folder}; `git show` there lists the changes. Next, run dvc repro.")
+        return 0
     create_project(args.folder, config, args.corpus)
     dvc = ".venv/bin/dvc" if (args.folder / ".venv").is_symlink() else "dvc"
     print(f"Made a git and DVC project in {args.folder}. Next:\n")

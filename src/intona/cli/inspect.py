@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: "Config") -> int:
     from intona.corpus.audit import audit, audit_text
     from intona.corpus.ingest import ingest
-    from intona.runtime.errors import IntonaError
     from intona.evaluation.confounds import find_confounds
+    from intona.runtime.errors import IntonaError
     from intona.splits.protocols import make_folds
 
     manifest = ingest(args.corpus, config)

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from intona.settings import with_overrides
 from intona.config.schema import Config
 from intona.runtime.errors import IntonaError, log
+from intona.settings import with_overrides
 
 if TYPE_CHECKING:
-    from intona.runtime.arrays import Floats
     from intona.inference.recognizer import Recognizer
+    from intona.runtime.arrays import Floats
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,8 +75,8 @@ def _clips(recognizer: "Recognizer", files: list[Path], gender: str, table: _Tab
 
 
 def _speaker(recognizer: "Recognizer", files: list[Path], gender: str, table: _Table) -> None:
-    from intona.audio.loading import RATE_HZ, load_audio
     from intona.audio.channels import MIX
+    from intona.audio.loading import RATE_HZ, load_audio
 
     read: list[Path] = []
 

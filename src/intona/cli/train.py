@@ -27,13 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from intona.bundling import train
-    from intona.settings import with_overrides
+    from intona.api import train
     from intona.inference.bundle import read_bundle
     from intona.inference.card import headline
 
-    if args.protocol:
-        config = with_overrides(config, {"split.protocol": args.protocol})
     about = read_bundle(train(args.corpus, args.model, args.out, config, score=args.score)).about
     print(headline(about.model, about.card))
     log.info(f"Bundle: {args.out}")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Ints
 from intona.corpus.manifest import Manifest, Utterance, describe
 from intona.corpus.shortcuts import Shortcut, duration_bins, shortcuts
+from intona.runtime.arrays import RATE_HZ, Ints
 
 UNKNOWN = "(unknown)"
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from intona.audio.loading import AudioError
 from intona.audio.channels import MIX, channel_named
+from intona.audio.loading import AudioError
 from intona.corpus.fields import some
 from intona.corpus.manifest import Utterance
 from intona.corpus.media import first_moment

@@ -44,6 +44,7 @@ def combine(main: Manifest, others: list[Manifest], config: Config) -> Manifest:
 
     Under `cross_corpus`, emotions that none of the others has are left out of `main` too.
     """
+    others = [other for other in others if other != main]
     corpora = [main, *others]
     if config.split.other_speakers and not config.split.train_on:
         raise IntonaError("split.other_speakers has no effect without split.train_on. Remove it.")

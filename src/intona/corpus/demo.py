@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
+from intona.audio.world import pyworld
 from intona.config.schema import DemoConfig
 from intona.corpus.manifest import SYNTHETIC_MARK
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.outputs import csv_text
 from intona.runtime.storage import write_text
-from intona.audio.world import pyworld
 
 TABLE = "demo.csv"
 

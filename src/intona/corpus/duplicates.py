@@ -8,21 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats
-from intona.audio.loading import load_audio
-from intona.config.schema import RunConfig
 from intona.audio.fingerprint import Fingerprint, fingerprint
-from intona.corpus.manifest import Utterance
+from intona.audio.loading import load_audio
 from intona.audio.matching import same_sounds
-from intona.runtime.keys import code_digest, digest
-from intona.runtime.workers import map_items, one_thread
+from intona.config.schema import RunConfig
+from intona.corpus.manifest import Utterance
+from intona.runtime.arrays import Arrays, Floats
+from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.runtime.workers import map_items, one_thread
 
 _WORKERS_REPAY_FROM_S = 1.0
 
 
 def _entry(*key: object) -> Path:
-    return cache_root() / "fingerprints" / digest(code_digest(__name__), *key)
+    return cache_root() / "fingerprints" / digest(code_key(__name__), *key)
 
 
 def _remember(path: Path, arrays: Arrays) -> None:

@@ -1,17 +1,17 @@
 """Where a corpus is on this machine. The demo and the downloads live in the cache."""
 
 import dataclasses
-import os
 import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from intona.config.places import absolute, from_project
 from intona.config.schema import Config, CorpusConfig
 from intona.corpus.fields import Reading, field_of
 from intona.corpus.known import KNOWN, Download
-from intona.runtime.keys import code_digest, digest
 from intona.runtime.errors import IntonaError, log
+from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import cache_root, read_json, write_json
 
 DEMO = "demo"
@@ -20,18 +20,8 @@ _UNNAMED = "(given)"  # The entry that holds the options for a path which has no
 _CHECKSUMS = ".checksums.json"
 
 
-def absolute(path: str | Path) -> Path:
-    """Without `..`, but with links kept: a linked table's paths start beside the link."""
-    return Path(os.path.normpath(Path(os.path.expanduser(path)).absolute()))  # noqa: PTH111
-
-
-def _from_project(path: str) -> Path:
-    """A setting's path. A DVC experiment runs in a copy that lacks the ignored files."""
-    return absolute(Path(os.environ.get("DVC_ROOT", "."), os.path.expanduser(path)))  # noqa: PTH111
-
-
 def configured_path(name: str, config: Config) -> Path:
-    return _from_project(config.corpus[name].path)
+    return from_project(config.corpus[name].path)
 
 
 def source_of(name: str, config: Config) -> Path | None:
@@ -61,7 +51,7 @@ def reading_of(name: str | None, config: Config) -> Reading:
     if name is None or name == DEMO or name not in config.corpus:
         return Reading()
     entry, shown = config.corpus[name], "NAME" if name == _UNNAMED else name
-    audio = _from_project(entry.audio) if entry.audio else None
+    audio = from_project(entry.audio) if entry.audio else None
     if audio and not audio.is_dir():
         raise IntonaError(
             f"--audio (corpus.{shown}.audio): {audio} is not a folder. Give the one that holds "
@@ -84,7 +74,10 @@ def with_reading(
     replaced = set(map(field_of, columns)) - {None}
     kept = {key: text for key, text in entry.columns.items() if field_of(key) not in replaced}
     entry = CorpusConfig(
-        entry.path, pattern or entry.pattern, audio or entry.audio, {**kept, **columns}
+        entry.path,
+        pattern or entry.pattern,
+        str(absolute(audio)) if audio else entry.audio,
+        {**kept, **columns},
     )
     return dataclasses.replace(config, corpus=config.corpus | {name: entry})
 
@@ -129,7 +122,7 @@ def _demo(config: Config) -> Path:
 
         generate(folder, config.demo)
 
-    return _cached(f"{DEMO}-{digest(config.demo, code_digest('intona.corpus.demo'))}", make)
+    return _cached(f"{DEMO}-{digest(config.demo, code_key('intona.corpus.demo'))}", make)
 
 
 def _downloaded(name: str, download: Download, place: Path) -> Path:

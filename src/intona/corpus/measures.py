@@ -8,25 +8,23 @@ import platform
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ
+from intona.audio.fingerprint import fingerprint
 from intona.audio.loading import AudioError, is_silent, load_clip
 from intona.config.schema import RunConfig
 from intona.corpus.duplicates import with_copies
-from intona.audio.fingerprint import fingerprint
 from intona.corpus.manifest import Utterance, describe
-from intona.runtime.keys import code_digest, digest
-from intona.runtime.workers import map_items, with_progress
+from intona.runtime.arrays import RATE_HZ
+from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import measures_folder, read_entry, write_arrays
+from intona.runtime.workers import map_items, with_progress
 
 _WORKERS_REPAY_FROM_S = 1.0
 _SETTLED_NS = 2 * 10**9  # A file system's clock may not show a second change within this time.
-_LIBRARIES = ("av", "soundfile", "soxr")
 
 _Facts = dict[str, Any] | str  # Fields of an Utterance, or why its audio cannot be used.
 
@@ -68,7 +66,7 @@ def measured(
 ) -> list[Utterance | str]:
     """Each utterance of a table or folder with the facts of its audio, or why it is of no use."""
     # The last bits of the samples, and so their digest, depend on the libraries and the processor.
-    decoders = code_digest(__name__), [version(name) for name in _LIBRARIES], platform.node()
+    decoders = code_key(__name__), platform.node()
     path = measures_folder() / digest(str(source), decoders)
     entry = read_entry(path)
     known: dict[str, _Facts] = json.loads(entry["json"].tobytes()) if entry else {}

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from intona.audio.loading import SUFFIXES, AudioError, Clip, load_clip
 from intona.audio.channels import MIX
+from intona.audio.loading import SUFFIXES, AudioError, Clip, load_clip
 from intona.corpus.fields import MAX_UTTERANCES, some
 from intona.runtime.errors import IntonaError, log
 

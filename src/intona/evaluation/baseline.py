@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.runtime.arrays import Floats, Ints
 from intona.corpus.manifest import Manifest
+from intona.runtime.arrays import Floats, Ints
 from intona.splits.fold import Fold
 from intona.splits.groups import codes
 

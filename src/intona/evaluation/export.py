@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
 from intona.evaluation.marks import marked
-from intona.evaluation.results import Evaluation, Predictions
+from intona.evaluation.results import Evaluation
 from intona.evaluation.scores import overall, per_emotion
 from intona.evaluation.statistics import METRICS, Inference, chance, grouped_confusions
-from intona.registry import settings_of
+from intona.registry import model_specs, parts_of, sections_of
+from intona.runtime.arrays import Floats
 from intona.runtime.outputs import csv_text
 from intona.runtime.storage import atomic, write_json, write_text
+from intona.training.predictions import Predictions
 
 RESULT_FILES = ("predictions.csv", "summary.json", "details.json")
 CURVES = ("train_loss", "validation_loss", "validation_uar")
@@ -45,9 +46,9 @@ def dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str
 def settings_used(evaluation: Evaluation, model: str) -> dict[str, Any]:
     """The settings that all models share, and the sections that this one trains by."""
     config = evaluation.config
-    shared = {name: vars(getattr(config, name)) for name in ("split", "audio", "frames", "adapt")}
+    shared = {name: vars(getattr(config, name)) for name in ("split", "audio", "adapt")}
     seeds = {"seed": config.seed, "repeats": len(evaluation.runs_of(model))}
-    return seeds | shared | settings_of(model, config)
+    return seeds | shared | sections_of(parts_of(model_specs([model], config)))
 
 
 def _prediction_rows(evaluation: Evaluation, columns: list[str]) -> Iterator[list[object]]:

@@ -1,74 +1,22 @@
-"""What cross-validation yields: predictions per utterance, and the run that they belong to."""
+"""Several models' predictions on one corpus, with their scores and marks."""
 
 import functools
-import json
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.evaluation.confounds import Confounds, find_confounds
 from intona.evaluation.marks import CONFOUNDED, SPEAKER_ADAPTED, SPEAKER_DEPENDENT, SYNTHETIC
 from intona.evaluation.scores import score
+from intona.runtime.arrays import Ints
 from intona.splits.fold import Fold
 from intona.splits.groups import recordings, voices
-from intona.runtime.storage import write_arrays
+from intona.training.predictions import Predictions
 
 SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols.
-
-
-@dataclass(frozen=True)
-class FoldDetail:
-    name: str
-    curves: dict[str, list[float]]  # By epoch: train_loss, validation_loss, validation_uar.
-    chosen: dict[str, float]  # What inner validation picked, such as an epoch or a temperature.
-    validation_uar: float
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """One model with one seed, pooled over the folds and in the manifest's order."""
-
-    model: str
-    seed: int
-    key: str  # Of the code, settings and data: equal keys mean equal predictions.
-    rows: Ints  # Of the manifest.
-    folds: Ints  # For each row, its fold's position in `details`.
-    probabilities: Floats  # [rows, labels]
-    embeddings: Floats  # [rows, width]; comparable within a fold only. Width 0 but for networks.
-    details: tuple[FoldDetail, ...]
-
-    @property
-    def predicted(self) -> Ints:
-        best: Ints = self.probabilities.argmax(1)
-        return best
-
-
-_ARRAYS = ("rows", "folds", "probabilities", "embeddings")
-
-
-def save_predictions(path: Path, runs: list[Predictions]) -> None:
-    arrays: Arrays = {f"{i}.{n}": getattr(run, n) for i, run in enumerate(runs) for n in _ARRAYS}
-    about = [[run.model, run.seed, run.key, [asdict(d) for d in run.details]] for run in runs]
-    write_arrays(path, arrays | {"about": np.array(json.dumps(about))})
-
-
-def load_predictions(path: Path) -> list[Predictions]:
-    with np.load(path, allow_pickle=False) as stored:
-        return [
-            Predictions(
-                model,
-                seed,
-                key,
-                details=tuple(FoldDetail(**detail) for detail in details),
-                **{name: stored[f"{i}.{name}"] for name in _ARRAYS},
-            )
-            for i, (model, seed, key, details) in enumerate(json.loads(str(stored["about"])))
-        ]
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intona.runtime.arrays import Ints
 from intona.evaluation.jackknife import CONFIDENCE as CONFIDENCE
 from intona.evaluation.jackknife import ROUNDING, Jackknife, Measure
-from intona.evaluation.results import Evaluation, Predictions
+from intona.evaluation.results import Evaluation
+from intona.runtime.arrays import Ints
+from intona.training.predictions import Predictions
 
 METRICS = {"uar": "UAR", "accuracy": "Accuracy", "macro_f1": "Macro F1"}
 FEW_SPEAKERS = 6

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.runtime.arrays import Floats, Ints
 from intona.evaluation.jackknife import Jackknife, Measure
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Interval, numbered
+from intona.runtime.arrays import Floats, Ints
 
 _ENOUGH = 5  # Utterances of an emotion in a group.
 

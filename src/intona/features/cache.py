@@ -4,117 +4,109 @@ import functools
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
-from intona.audio.loading import load_audio
-from intona.config.schema import AudioConfig, Config
-from intona.corpus.manifest import Manifest, Utterance
-from intona.runtime.keys import code_digest, digest
-from intona.runtime.errors import IntonaError, log
-from intona.features.adaptation import speaker_scale
 from intona.audio.altered import altered
 from intona.audio.level import prepare
-from intona.features.sets import EXTRACTORS, Recipe, Request
+from intona.audio.loading import load_audio
+from intona.config.schema import AudioConfig, Config
+from intona.corpus.manifest import Manifest, Utterance, describe
+from intona.features.adaptation import speaker_scale
+from intona.features.sets import FeatureSpec, Request
 from intona.features.store import write_store
-from intona.runtime.workers import one_thread, run_jobs
+from intona.runtime.arrays import Floats
+from intona.runtime.errors import IntonaError, log
+from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import atomic, cache_root, measures_folder
+from intona.runtime.workers import one_thread, run_jobs
 
 _CLIPS_PER_JOB = 16
 
 
 @dataclass(frozen=True)
-class _Shelf:
-    """The cache of one stored request: a file per clip, holding a checksum and the frames."""
+class _SetCache:
+    """One feature set of one kind of copy: a file per clip, with a checksum and the frames."""
 
     folder: Path
-    recipe: Recipe
+    spec: FeatureSpec
     copy: str
     audio: AudioConfig
 
     @classmethod
-    def of(cls, request: Request, config: Config) -> "_Shelf":
-        recipe = Recipe.of(request.name, config)
-        steps = ["prepare", "copies"] if request.copy else ["prepare"]
-        key = digest(recipe.key, config.audio, [code_digest(f"intona.features.{s}") for s in steps])
-        folder = cache_root() / "features" / f"{request.folder}-{key}"
-        return cls(folder, recipe, request.copy, config.audio)
+    def of(cls, request: Request, config: Config) -> "_SetCache":
+        steps = ["intona.audio.level", *["intona.audio.altered"] * bool(request.copy)]
+        key = digest(request.spec.key, request.spec.columns, config.audio, code_key(*steps))
+        folder = cache_root() / "features" / f"{request.whole.folder}-{key}"
+        return cls(folder, request.spec, request.copy, config.audio)
 
-    def name(self, utterance: Utterance) -> str:
-        return (
-            digest(utterance.digest, utterance.gender)
-            if self.recipe.by_gender
-            else utterance.digest
-        )
-
-    def read(self, utterance: Utterance) -> bytes | None:
-        try:
-            entry = (self.folder / self.name(utterance)).read_bytes()
-        except FileNotFoundError:
-            return None
-        return entry[4:] if entry[4:] and entry[:4] == zlib.crc32(entry[4:]).to_bytes(4) else None
+    def name(self, u: Utterance) -> str:
+        if self.spec.part.precomputed:
+            return describe(u)
+        return digest(u.digest, u.gender) if self.spec.needs_gender else u.digest
 
     def write(self, utterance: Utterance, values: Floats) -> None:
         data = values.astype("<f4").tobytes()
         with atomic(self.folder / self.name(utterance)) as stream:
             stream.write(zlib.crc32(data).to_bytes(4) + data)
 
+    def read(self, manifest: Manifest, u: Utterance) -> Floats:
+        if self.spec.part.precomputed:
+            return self.spec.extract((manifest.file(u), u.start_s, u.end_s))
+        while True:
+            entry = file.read_bytes() if (file := self.folder / self.name(u)).exists() else b""
+            if (data := entry[4:]) and entry[:4] == zlib.crc32(data).to_bytes(4):
+                return np.frombuffer(data, "<f4").reshape(-1, len(self.spec.columns))
+            log.warning(f"The cached features of {u.path} are damaged; extracting them again.")
+            with one_thread():
+                _extract([(manifest.file(u), u, [self])])
 
-_Work = tuple[Path, Utterance, list[_Shelf]]
+
+_Work = tuple[Path, Utterance, list[_SetCache]]
 
 
 def _extract(job: list[_Work]) -> None:
-    for file, utterance, shelves in job:
+    for file, utterance, caches in job:
         samples = load_audio(file, utterance.start_s, utterance.end_s, utterance.channel)
         if digest(samples) != utterance.digest:
             # The decoder may be what changed, and then reading again must not trust the cache.
             shutil.rmtree(measures_folder(), ignore_errors=True)
             raise IntonaError(f"{file} changed after the corpus was read. Run again.")
         prepared: dict[str, Floats] = {}
-        for shelf in shelves:
-            if shelf.copy not in prepared:
-                copy = altered(samples, shelf.copy, utterance.digest) if shelf.copy else samples
-                prepared[shelf.copy] = prepare(copy, shelf.audio)
-            values = shelf.recipe.extract(prepared[shelf.copy], utterance.gender)
-            if not np.isfinite(values).all():
-                raise IntonaError(f"{file} gives features that are not finite. Leave it out.")
-            shelf.write(utterance, values)
+        for cache in caches:
+            if cache.copy not in prepared:
+                copy = altered(samples, cache.copy, utterance.digest) if cache.copy else samples
+                prepared[cache.copy] = prepare(copy, cache.audio)
+            try:
+                # A copy, since a plug-in may change the samples in place.
+                values = cache.spec.extract(prepared[cache.copy].copy(), utterance.gender)
+            except IntonaError as error:
+                raise IntonaError(f"{file}: {error}") from None
+            cache.write(utterance, values)
 
 
-def _fill(manifest: Manifest, shelves: list[_Shelf], config: Config, memory_gb: float) -> int:
-    """Extract what the shelves lack, and return how many clips that took."""
-    held = [{p.name for p in s.folder.iterdir()} if s.folder.is_dir() else set() for s in shelves]
+def _fill(manifest: Manifest, caches: list[_SetCache], config: Config) -> int:
+    """Extract what the caches lack, and return how many clips that took."""
+    held = [{p.name for p in c.folder.iterdir()} if c.folder.is_dir() else set() for c in caches]
     work: list[_Work] = []
     for utterance in manifest.utterances:
         missing = []
-        for shelf, names in zip(shelves, held, strict=True):
-            if shelf.name(utterance) not in names:
-                names.add(shelf.name(utterance))
-                missing.append(shelf)
+        for cache, names in zip(caches, held, strict=True):
+            if (name := cache.name(utterance)) not in names:
+                names.add(name)
+                missing.append(cache)
         if missing:
             work.append((manifest.file(utterance), utterance, missing))
     jobs = [work[i : i + _CLIPS_PER_JOB] for i in range(0, len(work), _CLIPS_PER_JOB)]
+    memory_gb = sum({cache.spec.name: cache.spec.part.memory_gb for cache in caches}.values())
     run_jobs(_extract, jobs, config.run, "features", memory_gb)
     return len(work)
 
 
-def _clip(manifest: Manifest, shelf: _Shelf, width: int, utterance: Utterance) -> Floats:
-    while (data := shelf.read(utterance)) is None:
-        log.warning(f"The cached features of {utterance.path} are damaged; extracting them again.")
-        with one_thread():
-            _extract([(manifest.file(utterance), utterance, [shelf])])
-    return np.frombuffer(data, "<f4").reshape(-1, width)
-
-
-def _clips(manifest: Manifest, shelf: _Shelf, width: int, adapt: bool) -> Iterator[Floats]:
-    read = functools.partial(_clip, manifest, shelf, width)
-    if not adapt:
-        yield from map(read, manifest.utterances)
-        return
+def _adapted(manifest: Manifest, read: Callable[[Utterance], Floats]) -> Iterator[Floats]:
     by_speaker = defaultdict(list)
     for utterance in manifest.utterances:
         if not utterance.speaker:
@@ -128,21 +120,20 @@ def _clips(manifest: Manifest, shelf: _Shelf, width: int, adapt: bool) -> Iterat
 
 def build_stores(manifest: Manifest, requests: Iterable[Request], config: Config, out: Path) -> int:
     """Write a store per request under `out`, and return how many clips had to be extracted."""
-    wanted = sorted(set(requests))
-    shelves = {r: _Shelf.of(r, config) for r in dict.fromkeys(r.stored for r in wanted)}
-    memory_gb = sum(EXTRACTORS[name].memory_gb for name in {r.name for r in shelves})
-    extracted = _fill(manifest, list(shelves.values()), config, memory_gb)
-    adapt = config.adapt.speaker
-    speakers = [(u.corpus, u.speaker) for u in manifest.utterances] if adapt else None
+    wanted = {request.folder: request for request in requests}.values()
+    caches = {request.whole.folder: _SetCache.of(request, config) for request in wanted}
+    extracted = _fill(manifest, [c for c in caches.values() if not c.spec.part.precomputed], config)
+    rows, adaptation = manifest.utterances, None
+    if config.adapt.speaker:
+        adaptation = [(u.corpus, u.speaker) for u in rows], code_key("intona.features.adaptation")
     for request in wanted:
-        shelf = shelves[request.stored]
-        columns = shelf.recipe.columns()
-        names = [shelf.name(u) for u in manifest.utterances]
-        adaptation = (speakers, code_digest("intona.features.adaptation")) if adapt else None
+        cache = caches[request.whole.folder]
+        read = functools.partial(cache.read, manifest)
+        clips = _adapted(manifest, read) if adaptation else map(read, rows)
         write_store(
             out / request.folder,
-            (clip[:, : request.width] for clip in _clips(manifest, shelf, len(columns), adapt)),
-            columns[: request.width],
-            digest(shelf.folder.name, names, adaptation),
+            (clip[:, : request.width] for clip in clips),
+            request.spec.columns[: request.width],
+            digest(cache.folder.name, list(map(cache.name, rows)), adaptation),
         )
     return extracted

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.runtime.arrays import Floats
 from intona.features.grid import deltas
+from intona.runtime.arrays import Floats
 
 COLUMNS = (
     "dif_f0",

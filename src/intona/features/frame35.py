@@ -2,21 +2,17 @@
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
-from intona.config.schema import FramesConfig
 from intona.features import pitch
-from intona.features.grid import Grid, deltas
+from intona.features.grid import FrameSettings, Grid, deltas
+from intona.features.sets import FeatureSet
 from intona.features.spectrum import hamming, log_mel, mfcc, power_spectrum, safe_log
+from intona.runtime.arrays import Floats
 
 _STATIC = [*(f"mfcc_{i}" for i in range(1, 13)), "log_energy", "zcr", "f0_hz", "voicing"]
 COLUMNS = [*_STATIC, *(f"d_{name}" for name in _STATIC), "energy", "d_energy", "log_f0_relative"]
 
 
-def columns(settings: FramesConfig) -> list[str]:
-    return COLUMNS
-
-
-def from_spectrum(samples: Floats, grid: Grid, power: Floats, settings: FramesConfig) -> Floats:
+def from_spectrum(samples: Floats, grid: Grid, power: Floats, settings: FrameSettings) -> Floats:
     window = hamming(grid.window)
     negative = samples < 0
     crossings = np.concatenate([[False], negative[1:] != negative[:-1]]).astype(np.float32)
@@ -42,6 +38,11 @@ def from_spectrum(samples: Floats, grid: Grid, power: Floats, settings: FramesCo
     return values
 
 
-def extract(samples: Floats, settings: FramesConfig) -> Floats:
+def extract(samples: Floats, settings: FrameSettings) -> Floats:
     grid = Grid.of(samples, settings)
     return from_spectrum(samples, grid, power_spectrum(samples, grid), settings)
+
+
+FRAME35 = FeatureSet(
+    "frame35", extract, COLUMNS, {"frame32": 32}, settings={"frames": FrameSettings}
+)

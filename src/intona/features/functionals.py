@@ -4,11 +4,11 @@ import functools
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
-from intona.config.schema import FramesConfig
 from intona.features import frame35
-from intona.features.grid import Grid, deltas
+from intona.features.grid import FrameSettings, Grid, deltas
+from intona.features.sets import FeatureSet
 from intona.features.spectrum import MEL_BANDS, log_mel, mfcc, power_spectrum, safe_log
+from intona.runtime.arrays import RATE_HZ, Floats
 
 _CEPSTRA = 16
 _POOLED_BANDS = MEL_BANDS // 2
@@ -24,16 +24,13 @@ _SUMMARIES = ["mean", "std", "skew", *(f"p{round(100 * q)}" for q in _QUANTILES)
 _TRENDS = ["slope", "curve", "voiced_mean", "voiced_std", "unvoiced_mean"]
 _MODULATION_HZ = (2, 4, 8, 16, 32)
 _PROSODY = ["voiced_share", "voiced_runs_per_s", "log_duration", "f0_step", "f0_jitter", "f0_rise"]
-
-
-def columns(settings: FramesConfig) -> list[str]:
-    return [
-        *(f"{d}{c}_{s}" for s in _SUMMARIES for d in ("", "d_") for c in _CONTOURS),
-        *(f"{c}_{trend}" for trend in _TRENDS for c in _CONTOURS),
-        *(f"{c}_modulation_{hz}hz" for hz in _MODULATION_HZ for c in _CONTOURS),
-        *(f"log_f0_{s}" for s in _SUMMARIES),
-        *_PROSODY,
-    ]
+COLUMNS = [
+    *(f"{d}{c}_{s}" for s in _SUMMARIES for d in ("", "d_") for c in _CONTOURS),
+    *(f"{c}_{trend}" for trend in _TRENDS for c in _CONTOURS),
+    *(f"{c}_modulation_{hz}hz" for hz in _MODULATION_HZ for c in _CONTOURS),
+    *(f"log_f0_{s}" for s in _SUMMARIES),
+    *_PROSODY,
+]
 
 
 def summaries(values: Floats) -> Floats:
@@ -87,7 +84,7 @@ def _ripple_basis(bins: int, f0_floor_hz: float, f0_ceiling_hz: float) -> Floats
     return np.asarray((basis - basis.mean(0)) / len(hz), np.float32)
 
 
-def _spectral_shape(power: Floats, bands: Floats, settings: FramesConfig) -> list[Floats]:
+def _spectral_shape(power: Floats, bands: Floats, settings: FrameSettings) -> list[Floats]:
     loudness = np.exp(0.3 * bands)
     total = loudness.sum(1)
     share = loudness / total[:, None]
@@ -106,7 +103,7 @@ def _spectral_shape(power: Floats, bands: Floats, settings: FramesConfig) -> lis
     ]
 
 
-def _prosody(f0_hz: Floats, settings: FramesConfig) -> Floats:
+def _prosody(f0_hz: Floats, settings: FrameSettings) -> Floats:
     voiced = f0_hz > 0
     log_f0 = np.log(np.maximum(f0_hz, settings.f0_floor_hz))
     duration_s = len(f0_hz) * settings.hop_ms / 1000
@@ -124,7 +121,7 @@ def _prosody(f0_hz: Floats, settings: FramesConfig) -> Floats:
     return np.concatenate([levels.ravel(), measures])
 
 
-def extract(samples: Floats, settings: FramesConfig) -> Floats:
+def extract(samples: Floats, settings: FrameSettings) -> Floats:
     grid = Grid.of(samples, settings)
     power = power_spectrum(samples, grid)
     frames = frame35.from_spectrum(samples, grid, power, settings)
@@ -145,3 +142,6 @@ def extract(samples: Floats, settings: FramesConfig) -> Floats:
         _prosody(f0_hz, settings),
     ]
     return np.concatenate([part.ravel() for part in parts], dtype=np.float32)[None]
+
+
+STATISTICS = FeatureSet("statistics", extract, COLUMNS, settings={"frames": FrameSettings})

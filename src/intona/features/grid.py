@@ -3,13 +3,20 @@
 It is python_speech_features' grid. Other analysers are aligned to its frame centres by time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from intona.runtime.arrays import RATE_HZ, Floats
-from intona.config.schema import FramesConfig
+
+
+@dataclass(frozen=True)
+class FrameSettings:
+    window_ms: int = field(metadata={"ge": 10, "le": 100})
+    hop_ms: int = field(metadata={"ge": 2, "le": 100})
+    f0_floor_hz: float = field(metadata={"ge": 40, "le": 150})
+    f0_ceiling_hz: float = field(metadata={"ge": 200, "le": 1000})
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,7 @@ class Grid:
     count: int
 
     @classmethod
-    def of(cls, samples: Floats, settings: FramesConfig) -> "Grid":
+    def of(cls, samples: Floats, settings: FrameSettings) -> "Grid":
         window, hop = settings.window_ms * RATE_HZ // 1000, settings.hop_ms * RATE_HZ // 1000
         return cls(window, hop, 1 + max(0, -(-(len(samples) - window) // hop)))
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
 from intona.features.grid import Grid
 from intona.features.spectrum import TOP_HZ, hamming
+from intona.runtime.arrays import RATE_HZ, Floats
 
 MOMENT_COLUMNS = (
     "centre_of_gravity_hz",

@@ -5,10 +5,9 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from intona.runtime.arrays import RATE_HZ, Floats
-from intona.config.schema import FramesConfig
-from intona.features.grid import Grid
 from intona.audio.world import pyworld
+from intona.features.grid import FrameSettings, Grid
+from intona.runtime.arrays import RATE_HZ, Floats
 
 _STEP = 4  # Periodicity lies under 2 kHz, so both measures work at a quarter of the rate.
 _LOW_RATE_HZ = RATE_HZ // _STEP
@@ -32,7 +31,7 @@ def _from(low: Floats, start: int, count: int) -> Floats:
 
 
 @functools.lru_cache(maxsize=4)  # Several sets need the F0 of a clip and of its three copies.
-def _dio(signal: bytes, settings: FramesConfig) -> Floats:
+def _dio(signal: bytes, settings: FrameSettings) -> Floats:
     contour, _ = pyworld().dio(
         np.frombuffer(signal, np.float32).astype(np.float64),
         _LOW_RATE_HZ,
@@ -44,7 +43,9 @@ def _dio(signal: bytes, settings: FramesConfig) -> Floats:
     return np.asarray(contour)
 
 
-def f0_hz(samples: Floats, grid: Grid, settings: FramesConfig, low: Floats | None = None) -> Floats:
+def f0_hz(
+    samples: Floats, grid: Grid, settings: FrameSettings, low: Floats | None = None
+) -> Floats:
     """WORLD's DIO at each frame's centre; 0 where unvoiced. `low` is `decimated(samples)`."""
     low = decimated(samples) if low is None else low
     # DIO's frames stand at multiples of the hop: shift the signal so that they meet our centres.
@@ -66,7 +67,7 @@ def _correlation_basis(f0_floor_hz: float, f0_ceiling_hz: float) -> Floats:
     return np.asarray(basis / np.maximum(window / window[0], 0.5), np.float32)
 
 
-def voicing(low: Floats, grid: Grid, settings: FramesConfig) -> Floats:
+def voicing(low: Floats, grid: Grid, settings: FrameSettings) -> Floats:
     """The highest normalised autocorrelation within the F0 range, from 0 to 1."""
     from scipy.fft import rfft
 

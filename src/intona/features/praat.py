@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.runtime.arrays import RATE_HZ, Floats, Ints
 from intona.features.grid import Grid
+from intona.runtime.arrays import RATE_HZ, Floats, Ints
 
 FORMANTS = 4
 FORMANT_CEILING_HZ = 5500

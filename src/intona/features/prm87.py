@@ -1,16 +1,12 @@
-"""The Vietnamese paper's 87 parameters, in the order of its Table 2.
+"""The Vietnamese paper's 87 parameters, in the order of its Table 2."""
 
-The sets of its Table 3 are the first 19, 38, 57, 60, 79 and 87 columns.
-"""
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
-from intona.config.schema import FramesConfig, PraatConfig
-from intona.runtime.errors import IntonaError
 from intona.features.f0_variants import COLUMNS as F0_VARIANT_COLUMNS
 from intona.features.f0_variants import f0_variants
-from intona.features.grid import Grid, deltas
+from intona.features.grid import FrameSettings, Grid, deltas
 from intona.features.moments import (
     LTAS_COLUMNS,
     MOMENT_COLUMNS,
@@ -19,32 +15,34 @@ from intona.features.moments import (
     spectral_moments,
 )
 from intona.features.praat import FORMANTS, formants_hz, intensity_db, periodicity
+from intona.features.sets import FeatureSet
 from intona.features.spectrum import log_mel, mfcc, power_spectrum, safe_log
-
-Settings = tuple[FramesConfig, PraatConfig]
+from intona.runtime.arrays import RATE_HZ, Floats
+from intona.runtime.errors import IntonaError
 
 MFCC_COUNT = 19
 GENDER_CEILINGS_HZ = {"male": 200.0, "female": 350.0}
 _ORDERS = ("", "_delta", "_delta2")
+COLUMNS = [
+    *(f"mfcc{n}{order}" for order in _ORDERS for n in range(1, MFCC_COUNT + 1)),
+    *(f"log_energy{order}" for order in _ORDERS),
+    "f0_hz",
+    "intensity_db",
+    *(f"{kind}{n}_hz" for n in range(1, FORMANTS + 1) for kind in ("formant", "bandwidth")),
+    "harmonicity_db",
+    *MOMENT_COLUMNS,
+    *LTAS_COLUMNS,
+    *F0_VARIANT_COLUMNS,
+]
 
 
-def columns(settings: Settings) -> list[str]:
-    """The names of the columns, which are the same under all settings."""
-    return [
-        *(f"mfcc{n}{order}" for order in _ORDERS for n in range(1, MFCC_COUNT + 1)),
-        *(f"log_energy{order}" for order in _ORDERS),
-        "f0_hz",
-        "intensity_db",
-        *(f"{kind}{n}_hz" for n in range(1, FORMANTS + 1) for kind in ("formant", "bandwidth")),
-        "harmonicity_db",
-        *MOMENT_COLUMNS,
-        *LTAS_COLUMNS,
-        *F0_VARIANT_COLUMNS,
-    ]
+@dataclass(frozen=True)
+class PraatSettings:
+    moment_power: float = field(metadata={"gt": 0, "le": 4})
+    gender_ceilings: bool
 
 
-def _f0_ceiling_hz(settings: Settings, gender: str) -> float:
-    frames, praat = settings
+def _f0_ceiling_hz(frames: FrameSettings, praat: PraatSettings, gender: str) -> float:
     if not praat.gender_ceilings:
         return frames.f0_ceiling_hz
     if gender not in GENDER_CEILINGS_HZ:
@@ -61,11 +59,12 @@ def _with_deltas(values: Floats) -> list[Floats]:
     return [values, slopes, deltas(slopes)]
 
 
-def extract(samples: Floats, settings: Settings, gender: str = "") -> Floats:
+def extract(
+    samples: Floats, frames: FrameSettings, praat: PraatSettings, gender: str = ""
+) -> Floats:
     """Float32 [frames, 87] from mono samples at 16 kHz. Every value is finite."""
-    frames, praat = settings
     grid = Grid.of(samples, frames)
-    voice = periodicity(samples, grid, frames.f0_floor_hz, _f0_ceiling_hz(settings, gender))
+    voice = periodicity(samples, grid, frames.f0_floor_hz, _f0_ceiling_hz(frames, praat, gender))
     power = power_spectrum(samples, grid)
     density = spectral_density(samples, grid)
     parts = [
@@ -80,3 +79,13 @@ def extract(samples: Floats, settings: Settings, gender: str = "") -> Floats:
         f0_variants(voice.f0_hz, voice.voiced, grid.hop / RATE_HZ),
     ]
     return np.column_stack(parts).astype(np.float32)
+
+
+PRM87 = FeatureSet(
+    "prm87",
+    extract,
+    COLUMNS,
+    views={"mfcc": 19, "mfcc_delta1": 38, "mfcc_delta12": 57, "prm60": 60, "prm79": 79},  # Table 3
+    settings={"frames": FrameSettings, "praat": PraatSettings},
+    needs_gender=lambda frames, praat: praat.gender_ceilings,
+)

@@ -6,7 +6,7 @@ from pathlib import Path
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest, describe
 from intona.features.cache import build_stores
-from intona.features.sets import EXTRACTORS, VIEWS, Request
+from intona.features.sets import Request
 from intona.runtime.outputs import whole_run
 
 MANIFEST = "manifest.json"
@@ -22,10 +22,11 @@ def _has_rows(file: Path, manifest: Manifest) -> bool:
     return earlier == now
 
 
-def save_features(manifest: Manifest, sets: Sequence[str], config: Config, out: Path) -> None:
+def save_features(manifest: Manifest, sets: Sequence[Request], config: Config, out: Path) -> None:
     """Sets that are in `out` already stay if they describe the same rows."""
-    with whole_run(out, [MANIFEST, *sets]) as run:
-        build_stores(manifest, map(Request, sets), config, run.folder)
+    with whole_run(out, [MANIFEST, *(request.folder for request in sets)]) as run:
+        build_stores(manifest, sets, config, run.folder)
         manifest.save(run.folder / MANIFEST)
         if not _has_rows(out / MANIFEST, manifest):
-            run.outdated += [f"{s}/{file}" for s in (*EXTRACTORS, *VIEWS) for file in _STORE_FILES]
+            stores = [path.parent.name for path in out.glob(f"*/{_STORE_FILES[0]}")]
+            run.outdated += [f"{store}/{file}" for store in stores for file in _STORE_FILES]

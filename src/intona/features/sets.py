@@ -1,98 +1,91 @@
-"""The named feature sets.
+"""How a feature set describes itself, and such a set with its settings filled in."""
 
-An extractor is a module with `columns(settings) -> list[str]` and
-`extract(samples, settings) -> float32 [frames, columns]`. A view is the first columns of a set.
-"""
-
-import importlib
-from collections.abc import Callable
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from intona.runtime.arrays import Floats
-from intona.config.schema import Config
-from intona.runtime.keys import code_digest, digest
-from intona.runtime.errors import unknown
-from intona.features.encoders.checkpoints import checkpoint_of
+import numpy as np
+
+from intona.config.parts import Part, Values
+from intona.runtime.arrays import RATE_HZ, Floats
+from intona.runtime.errors import IntonaError
+from intona.runtime.keys import digest
 
 
-@dataclass(frozen=True)
-class Extractor:
-    module: str
-    settings: Callable[[Config], Any]
-    memory_gb: float = 0.3
+@dataclass(frozen=True, eq=False)
+class FeatureSet(Part):
+    # (16 kHz mono samples, *settings) -> [frames, columns], or [columns] for the whole utterance.
+    extract: Callable[..., Any]
+    # Their names, or a function of the settings that gives them. None numbers them.
+    columns: Sequence[str] | Callable[..., Sequence[str]] | None = None
+    views: Mapping[str, int] = field(default_factory=dict)  # Other names, for the first columns.
+    # (*settings) -> what the functions get in their place, such as a checkpoint with its digest.
+    resolve: Callable[..., Any] | None = None
+    # (*settings) -> whether `extract` takes the speaker's gender as a last argument.
+    needs_gender: Callable[..., bool] = lambda *settings: False
+    precomputed: bool = False  # Then `extract` takes (file, start, end) in place of the samples.
+    memory_gb: float = 0.3  # That one worker needs.
 
 
-def _encoder(name: str, memory_gb: float) -> Extractor:
-    return Extractor("encoder", lambda config: checkpoint_of(name, config), memory_gb)
+@dataclass(frozen=True, eq=False)
+class FeatureSpec:
+    name: str
+    part: FeatureSet
+    settings: Values
 
+    @functools.cached_property
+    def arguments(self) -> tuple[Any, ...]:
+        values = tuple(self.settings.values())
+        return (self.part.resolve(*values),) if self.part.resolve else values
 
-EXTRACTORS = {
-    "frame35": Extractor("frame35", lambda config: config.frames),
-    "prm87": Extractor("prm87", lambda config: (config.frames, config.praat)),
-    "spectrogram": Extractor("spectrogram", lambda config: config.frames),
-    "statistics": Extractor("statistics", lambda config: config.frames),
-    "whisper_base": _encoder("whisper_base", 0.8),
-    "whisper_small": _encoder("whisper_small", 1.5),
-    "whisper_large": _encoder("whisper_large", 4),
-}
-VIEWS = {
-    "frame32": ("frame35", 32),
-    "mfcc": ("prm87", 19),
-    "mfcc_delta1": ("prm87", 38),
-    "mfcc_delta12": ("prm87", 57),
-    "prm60": ("prm87", 60),
-    "prm79": ("prm87", 79),
-}
+    @functools.cached_property
+    def key(self) -> str:
+        return digest(self.name, self.part.version, self.part.code, self.arguments)
+
+    @functools.cached_property
+    def needs_gender(self) -> bool:
+        return self.part.needs_gender(*self.settings.values())
+
+    @functools.cached_property
+    def columns(self) -> tuple[str, ...]:
+        if (named := self.part.columns) is None:
+            noise = np.random.default_rng(0).standard_normal(RATE_HZ, np.float32) / 20
+            width = np.shape(self.part.extract(noise, *self.arguments))[-1:] or (1,)
+            return tuple(f"{self.name}_{number + 1}" for number in range(width[0]))
+        return tuple(named(*self.arguments) if callable(named) else named)
+
+    def extract(self, audio: Any, gender: str = "") -> Floats:
+        """float32 [frames, columns]"""
+        extra = [gender] if self.needs_gender else []
+        values = np.asarray(self.part.extract(audio, *self.arguments, *extra), np.float32)
+        values = np.atleast_2d(values)
+        if values.shape[1:] != (len(self.columns),) or not len(values):
+            raise IntonaError(
+                f"{self.name} gives an array shaped {values.shape}. It must give [frames, "
+                f"{len(self.columns)}], with at least one frame, or [{len(self.columns)}]."
+            )
+        if not np.isfinite(values).all():
+            raise IntonaError(f"{self.name} gives features that are not finite.")
+        return values
 
 
 class Request(NamedTuple):
-    """A feature set of the clean audio, or of one of its altered copies."""
+    """A feature set, or a view of it, of the clean audio or of one of its altered copies."""
 
-    name: str
+    spec: FeatureSpec
     copy: str = ""
-
-    @property
-    def stored(self) -> "Request":
-        """The array that holds this set."""
-        if self.name not in EXTRACTORS and self.name not in VIEWS:
-            raise unknown("feature set", self.name, sorted([*EXTRACTORS, *VIEWS]))
-        return Request(VIEWS[self.name][0], self.copy) if self.name in VIEWS else self
+    view: str = ""
 
     @property
     def width(self) -> int | None:
-        """How many of the stored array's columns belong to it; None is all."""
-        return VIEWS[self.name][1] if self.name in VIEWS else None
+        """How many of the set's columns it has; None is all."""
+        return self.spec.part.views.get(self.view)
+
+    @property
+    def whole(self) -> "Request":
+        return Request(self.spec, self.copy)
 
     @property
     def folder(self) -> str:
-        return f"{self.name}+{self.copy}" if self.copy else self.name
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """An extractor with its settings filled in."""
-
-    module: str
-    settings: Any
-    by_gender: bool
-
-    @classmethod
-    def of(cls, name: str, config: Config) -> "Recipe":
-        extractor = EXTRACTORS[name]
-        by_gender = extractor.module == "prm87" and config.praat.gender_ceilings
-        return cls(f"intona.features.{extractor.module}", extractor.settings(config), by_gender)
-
-    @property
-    def key(self) -> str:
-        return digest(code_digest(self.module), self.settings)
-
-    def columns(self) -> list[str]:
-        return list(importlib.import_module(self.module).columns(self.settings))
-
-    def extract(self, prepared: Floats, gender: str = "") -> Floats:
-        extra = [gender] if self.by_gender else []
-        values: Floats = importlib.import_module(self.module).extract(
-            prepared, self.settings, *extra
-        )
-        return values
+        return "+".join(filter(None, [self.view or self.spec.name, self.copy]))

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
 from intona.features.grid import Grid
+from intona.runtime.arrays import RATE_HZ, Floats
 
 PRE_EMPHASIS = 0.97
 MEL_BANDS = 26

@@ -6,17 +6,24 @@ every length: a longer graph repeats the middle node.
 """
 
 import os
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from intona.runtime.arrays import Floats
-from intona.config.schema import GraphConfig
-from intona.runtime.keys import code_digest, digest
 from intona.runtime.errors import IntonaError
+from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import cache_root, read_entry, write_arrays
 
 LONGEST = 5
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    topology: Literal["chain", "cycle"]
+    directed: bool
+    propagation: Literal["kipf", "sum", "laplacian"]
 
 
 def _dgl() -> Any:
@@ -26,12 +33,13 @@ def _dgl() -> Any:
     except ImportError:
         raise IntonaError(
             "gcn and gcn_bilstm build their graphs with DGL 1.1, which needs Python 3.11. "
-            "Install Intona under Python 3.11, as `make setup` does, or choose other models."
+            "Install Intona under Python 3.11, as `make setup` does, or choose other models (and "
+            "other fusion.members)."
         ) from None
     return dgl
 
 
-def frame_graph(nodes: int, settings: GraphConfig) -> Any:
+def frame_graph(nodes: int, settings: GraphSettings) -> Any:
     """A DGL graph with self-loops, whose edge data `weight` is the propagation matrix."""
     dgl = _dgl()
     import torch
@@ -52,7 +60,7 @@ def frame_graph(nodes: int, settings: GraphConfig) -> Any:
     return graph
 
 
-def build_weights(settings: GraphConfig) -> Floats:
+def build_weights(settings: GraphSettings) -> Floats:
     """[nodes - 1, node, from], where `from` is the frame before, the node, the frame after."""
     table = np.zeros((LONGEST, LONGEST, 3), np.float32)
     for nodes in range(1, LONGEST + 1):
@@ -64,9 +72,9 @@ def build_weights(settings: GraphConfig) -> Floats:
     return table
 
 
-def graph_weights(settings: GraphConfig) -> Floats:
+def graph_weights(settings: GraphSettings) -> Floats:
     """`build_weights`, cached: importing DGL and torch takes seconds."""
-    path = cache_root() / "graphs" / digest(settings, code_digest(__name__))
+    path = cache_root() / "graphs" / digest(settings, code_key(__name__))
     if (entry := read_entry(path)) is None:
         write_arrays(path, entry := {"weights": build_weights(settings)})
     return entry["weights"]

@@ -13,14 +13,16 @@ from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from intona.runtime.arrays import Arrays
-from intona.runtime.keys import digest
-from intona.runtime.errors import IntonaError, log
+from intona.config.schema import AdaptConfig, AudioConfig
 from intona.inference.card import Card, card_text
+from intona.inference.migrations import migrated
+from intona.runtime.arrays import Arrays
+from intona.runtime.errors import IntonaError, log
+from intona.runtime.keys import digest
 from intona.runtime.staging import staging, swap, visible_names
 from intona.runtime.storage import atomic, read_json, write_json, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ABOUT, WEIGHTS, CARD = "bundle.json", "weights.safetensors", "README.md"
 _KIND = "intona-bundle"
 _EDITED_CARD = re.compile(r"README\.edited-\d+\.md")
@@ -37,10 +39,24 @@ class Encoder:
 
 
 @dataclass(frozen=True)
+class Described:
+    """A feature set or a model, as it was when the bundle was trained."""
+
+    version: int
+    settings: dict[str, Any]  # All that it reads of params.yaml, but for the machine's own.
+    inputs: tuple[str, ...] = ()  # The feature sets, altered copies or models that it trained on.
+    columns: str | None = None  # A digest of their names, for a feature set.
+    plugin: tuple[str, str] | None = None  # The file's name and a digest of its code.
+
+
+@dataclass(frozen=True)
 class About:
     model: str
     labels: tuple[str, ...]
-    settings: dict[str, dict[str, Any]]  # Sections of params.yaml.
+    audio: AudioConfig
+    adapt: AdaptConfig
+    features: dict[str, Described]
+    models: dict[str, Described]
     encoders: dict[str, Encoder]  # By their key in encoder.checkpoints.
     card: Card
 
@@ -66,6 +82,24 @@ def _description(folder: Path) -> dict[str, Any]:
     if not isinstance(fields, dict) or fields.get("kind") != _KIND:
         raise damaged(folder, f"{ABOUT} does not describe an Intona model")
     return fields
+
+
+def _about(folder: Path, fields: dict[str, Any]) -> About:
+    version = fields.get("format_version")
+    if not isinstance(version, int) or version < 1:
+        raise damaged(folder, f"{ABOUT} has no format version")
+    if version > FORMAT_VERSION:
+        raise IntonaError(
+            f"The bundle {folder} has format version {version}, which is newer than this "
+            f"release's {FORMAT_VERSION}. Upgrade Intona."
+        )
+    try:
+        return TypeAdapter(About).validate_python(migrated(fields))
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"]))
+    except (KeyError, TypeError) as error:
+        key = str(error)
+    raise damaged(folder, f"{key} in {ABOUT} is missing or wrong")
 
 
 def bundle_key(folder: Path) -> str:
@@ -104,8 +138,8 @@ def _edited_card(folder: Path) -> bytes | None:
         return None
     card = (folder / CARD).read_bytes()
     try:
-        written = _card(TypeAdapter(About).validate_python(_description(folder)))
-    except ValidationError:
+        written = _card(_about(folder, _description(folder)))
+    except IntonaError:
         return card
     return None if card.splitlines() == written.encode().splitlines() else card
 
@@ -142,19 +176,7 @@ def save_bundle(bundle: Bundle, out: Path) -> None:
 
 def read_bundle(folder: Path) -> Bundle:
     fields = _description(folder)
-    version = fields.get("format_version")
-    if not isinstance(version, int) or version < 1:
-        raise damaged(folder, f"{ABOUT} has no format version")
-    if version > FORMAT_VERSION:
-        raise IntonaError(
-            f"The bundle {folder} has format version {version}, which is newer than this "
-            f"release's {FORMAT_VERSION}. Upgrade Intona."
-        )
-    try:
-        about = TypeAdapter(About).validate_python(fields)
-    except ValidationError as error:
-        key = ".".join(map(str, error.errors()[0]["loc"]))
-        raise damaged(folder, f"{key} in {ABOUT} is missing or wrong") from None
+    about = _about(folder, fields)
     if not (folder / WEIGHTS).is_file():
         raise damaged(folder, f"{WEIGHTS} is missing")
     weights = (folder / WEIGHTS).read_bytes()

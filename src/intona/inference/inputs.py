@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from intona.runtime.arrays import RATE_HZ, Floats
-from intona.audio.loading import MAX_UTTERANCE_S, how_to_choose, load_audio, stream_audio, to_mono_16k
 from intona.audio.channels import MIX, Voices, channel_named
+from intona.audio.loading import (
+    MAX_UTTERANCE_S,
+    how_to_choose,
+    load_audio,
+    stream_audio,
+    to_mono_16k,
+)
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.errors import IntonaError
 
 Audio = str | os.PathLike[str] | NDArray[Any]

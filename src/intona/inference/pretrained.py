@@ -1,34 +1,15 @@
-"""Which settings travel in a bundle, and which come from the machine that predicts."""
+"""Finding again the pretrained encoder that a bundle was trained on, which it does not hold."""
 
-import dataclasses
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from intona.settings import load_config, with_overrides
-from intona.config.schema import Config
-from intona.runtime.errors import IntonaError, log
-from intona.features.encoders.checkpoints import checkpoint_of, has_revision
+from intona.config.parts import Values
+from intona.features.encoders.checkpoints import Checkpoint, checkpoint_of, has_revision
 from intona.features.encoders.hub import places
-from intona.features.sets import EXTRACTORS
-from intona.registry import settings_of, stored_requests
-from intona.inference.bundle import About, Encoder
+from intona.features.sets import FeatureSpec
+from intona.inference.bundle import Encoder
+from intona.runtime.errors import IntonaError
 from intona.runtime.storage import cache_root, read_json, write_json
-
-_FEATURE_SECTIONS = ("audio", "frames", "praat", "adapt")
-_OF_THE_MACHINE = {"model": "device", "encoder": "checkpoints"}
-
-
-def stored_settings(model: str, config: Config) -> dict[str, dict[str, Any]]:
-    sections = {name: dataclasses.asdict(getattr(config, name)) for name in _FEATURE_SECTIONS}
-    sections |= settings_of(model, config)
-    for section, key in _OF_THE_MACHINE.items():
-        sections.get(section, {}).pop(key, None)
-    return sections
-
-
-def _encoder_names(model: str, config: Config) -> list[str]:
-    names = dict.fromkeys(request.name for request in stored_requests((model,), config))
-    return [name for name in names if EXTRACTORS[name].module == "encoder"]
 
 
 def _last_seen(encoder: Encoder) -> Path:
@@ -37,16 +18,14 @@ def _last_seen(encoder: Encoder) -> Path:
     return cache_root() / "encoders" / f"{encoder.revision}{variant}.json"
 
 
-def stored_encoders(model: str, config: Config) -> dict[str, Encoder]:
-    encoders = {}
-    for key in _encoder_names(model, config):
-        found, repository = checkpoint_of(key, config), config.encoder.checkpoints[key]
-        on_hub = found.commit is not None
-        name = repository.partition("@")[0] if on_hub else found.folder.name
-        encoders[key] = Encoder(name, on_hub, found.revision, found.commit, found.normalize)
-        if not on_hub:
-            write_json(_last_seen(encoders[key]), str(found.folder))
-    return encoders
+def stored_encoder(spec: FeatureSpec) -> Encoder:
+    found: Checkpoint = spec.arguments[0]
+    on_hub, repository = found.commit is not None, spec.settings["encoder"].checkpoints[spec.name]
+    name = repository.partition("@")[0] if on_hub else found.folder.name
+    encoder = Encoder(name, on_hub, found.revision, found.commit, found.normalize)
+    if not on_hub:
+        write_json(_last_seen(encoder), str(found.folder))
+    return encoder
 
 
 def _places(key: str, encoder: Encoder) -> list[str]:
@@ -63,59 +42,31 @@ def _places(key: str, encoder: Encoder) -> list[str]:
     )
 
 
-def _with_encoder(folder: Path, key: str, encoder: Encoder, place: str, config: Config) -> Config:
+def _at(place: str, key: str, encoder: Encoder, values: Values) -> Values:
     """The settings with the encoder from this place, if it is the one that training used."""
-    config = with_overrides(config, {f"encoder.checkpoints.{key}": place})
-    found = checkpoint_of(key, config)
+    values = values | {"encoder": replace(values["encoder"], checkpoints={key: place})}
+    found = checkpoint_of(key, *values.values())
     if not has_revision(found, encoder.revision):
         difference = f"has other weights ({found.revision})"
     elif encoder.normalize not in (None, found.normalize):
         difference = f"has do_normalize set to {found.normalize}, not {encoder.normalize}"
     else:
-        return config
+        return values
     raise IntonaError(
-        f"The bundle {folder} was trained on the encoder '{encoder.name}' at revision "
-        f"{encoder.revision}, but '{place}' {difference}. Set encoder.checkpoints.{key} to a "
-        "folder with the first, or train again."
+        f"The bundle was trained on the encoder '{encoder.name}' at revision {encoder.revision}, "
+        f"but '{place}' {difference}. Set encoder.checkpoints.{key} to a folder with the first, "
+        "or train again."
     )
 
 
-def _with_encoders(folder: Path, about: About, config: Config, defaults: Config) -> Config:
-    for key in _encoder_names(about.model, config):
-        if key not in about.encoders:
-            raise IntonaError(f"The bundle {folder} does not name its encoder. Train it again.")
-        encoder, given = about.encoders[key], config.encoder.checkpoints[key]
-        # The name that it was trained with, given again, still means the commit of that time.
-        usual = defaults.encoder.checkpoints[key], encoder.on_hub and encoder.name
-        failures = []
-        for place in _places(key, encoder) if given in usual else [given]:
-            try:
-                config = _with_encoder(folder, key, encoder, place, config)
-                break
-            except IntonaError as error:
-                failures.append(error)
-        else:
-            raise failures[0]
-    return config
-
-
-def settings_for_use(folder: Path, about: About, machine: Config | None) -> Config:
-    """The installed defaults, then the bundle's settings, then what belongs to this machine."""
-    defaults = load_config()
-    machine = machine or defaults
-    own = {f"{s}.{k}": getattr(getattr(machine, s), k) for s, k in _OF_THE_MACHINE.items()}
-    try:
-        config = with_overrides(defaults, about.settings | own)
-        config = dataclasses.replace(config, run=machine.run)
-        used = stored_settings(about.model, config)
-    except IntonaError as error:
-        raise IntonaError(
-            f"The bundle {folder} is damaged or comes from a newer release. Upgrade Intona, or "
-            f"train it again.\nCause: {error}"
-        ) from None
-    for section, values in used.items():
-        for key, value in values.items():
-            asked, default = (getattr(getattr(c, section), key) for c in (machine, defaults))
-            if asked not in (default, value):
-                log.warning(f"{section}.{key} stays {value}, as the bundle was trained.")
-    return _with_encoders(folder, about, config, defaults)
+def with_encoder(key: str, encoder: Encoder, values: Values, default: str) -> Values:
+    """An encoder's settings, with the place where its weights are on this machine."""
+    given, failures = values["encoder"].checkpoints[key], []
+    # The name that it was trained with, given again, still means the commit of that time.
+    usual = given in (default, encoder.on_hub and encoder.name)
+    for place in _places(key, encoder) if usual else [given]:
+        try:
+            return _at(place, key, encoder, values)
+        except IntonaError as error:
+            failures.append(error)
+    raise failures[0]

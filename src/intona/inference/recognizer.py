@@ -9,21 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
-from intona.config.schema import Config
-from intona.runtime.errors import IntonaError
-from intona.features.adaptation import LEAST_CLIPS, speaker_scale
 from intona.audio.level import prepare
-from intona.features.sets import Recipe
+from intona.audio.speech import has_speech, utterances
+from intona.config.schema import Config
+from intona.features.adaptation import LEAST_CLIPS, speaker_scale
 from intona.features.store import Clips
-from intona.models.fitted import Predictor
-from intona.models.interface import Data
-from intona.registry import entry_of, requests_of, with_members
-from intona.runtime.workers import one_thread
 from intona.inference.bundle import ABOUT, WEIGHTS, bundle_key, damaged, read_bundle
 from intona.inference.inputs import Audio, Channel, blocks_of, chosen_channel, samples_of
-from intona.inference.pretrained import settings_for_use
-from intona.audio.speech import has_speech, utterances
+from intona.inference.packing import unpack
+from intona.models.fitted import Predictor
+from intona.models.interface import Data, ModelSpec, with_members
+from intona.runtime.arrays import Floats
+from intona.runtime.errors import IntonaError
+from intona.runtime.workers import one_thread
+from intona.settings import load_config
 
 NO_SPEECH = "no_speech"
 # Thread limits belong to the whole process, so callers in several threads take turns.
@@ -67,24 +66,16 @@ class Recognizer:
     def __init__(self, folder: Path, machine: Config | None = None) -> None:
         bundle = read_bundle(folder)
         self.folder, self.key = folder, bundle_key(folder)
-        self.model, self.labels, self.card = (
-            bundle.about.model,
-            bundle.about.labels,
-            bundle.about.card,
-        )
-        self.config = config = settings_for_use(folder, bundle.about, machine)
-        self.channel = chosen_channel(machine.ingest.channel if machine else None)
+        about, self.config = bundle.about, machine or load_config()
+        self.model, self.labels, self.card = about.model, about.labels, about.card
+        self.channel = chosen_channel(self.config.ingest.channel)
         self.columns = ["predicted", *(f"p_{label}" for label in self.labels)]
-        self.speaker_adapted = config.adapt.speaker
-        models = with_members((self.model,), config)
-        self._requests = {m: r for m in models for r in requests_of(m, config)[:1]}
-        stored = {request.stored.name for request in self._requests.values()}
-        self._recipes = {name: Recipe.of(name, config) for name in sorted(stored)}
-        self._names = {name: tuple(recipe.columns()) for name, recipe in self._recipes.items()}
-        self.needs_gender = any(recipe.by_gender for recipe in self._recipes.values())
-        self.encoders = set(bundle.about.encoders)
+        self.speaker_adapted, self.encoders = about.adapt.speaker, set(about.encoders)
+        self._audio, self._models = about.audio, with_members([unpack(folder, about, self.config)])
+        self._sets = {r.spec.name: r.spec for model in self._models for r in model.requests}
+        self.needs_gender = any(spec.needs_gender for spec in self._sets.values())
         try:
-            self._predictors = {m: Predictor(m, bundle.states[m], config) for m in models}
+            self._predictors = [Predictor(m, bundle.states[m.name]) for m in self._models]
             fitting = len(bundle.states[self.model]["known"]) == len(set(self.labels))
         except (KeyError, RuntimeError, ValueError):
             fitting = False
@@ -111,23 +102,34 @@ class Recognizer:
                 "predict_speaker(). Or train without adapt.speaker."
             )
 
-    def _extract(self, name: str, samples: Floats, gender: str) -> Floats:
+    def check_audio_alone(self) -> None:
+        """Refuse a bundle that looks its features up by a file's name."""
+        for spec in (spec for spec in self._sets.values() if spec.part.precomputed):
+            raise IntonaError(
+                f"This bundle reads {spec.name} from a table, so it predicts only whole files that "
+                f"are listed there. Use `intona predict` with -S precomputed.{spec.name}=TABLE."
+            )
+
+    def _extract(
+        self, name: str, samples: Floats, gender: str, origin: Audio | None = None
+    ) -> Floats:
+        spec = self._sets[name]
+        if spec.part.precomputed and isinstance(origin, str | os.PathLike):
+            return spec.extract((Path(origin), None, None))
+        if spec.part.precomputed:
+            self.check_audio_alone()
         # An encoder is worth every core. The rest is faster, and exact, on one.
         with _TURN, nullcontext() if name in self.encoders else one_thread():
-            values = self._recipes[name].extract(prepare(samples, self.config.audio), gender)
-        if not np.isfinite(values).all():
-            raise IntonaError("The audio gives features that are not finite. Export it again.")
-        return values.astype(np.float32, copy=False)
+            return spec.extract(prepare(samples, self._audio), gender)
 
-    def _features(self, samples: Floats, gender: str) -> Features:
-        return {name: self._extract(name, samples, gender) for name in self._recipes}
+    def _features(self, samples: Floats, gender: str, origin: Audio | None = None) -> Features:
+        return {name: self._extract(name, samples, gender, origin) for name in self._sets}
 
-    def _data(self, model: str, features: Features, earlier: dict[str, Floats]) -> Data:
-        if model not in self._requests:
-            members = dict.fromkeys(entry_of(model).members(self.config))
-            return Data(members=np.stack([earlier[member] for member in members], 1))
-        request = self._requests[model]
-        clips = Clips.of([features[request.stored.name]], self._names[request.stored.name])
+    def _data(self, model: ModelSpec, features: Features, earlier: dict[str, Floats]) -> Data:
+        if model.members:
+            return Data(members=np.stack([earlier[member.name] for member in model.members], 1))
+        request = model.requests[0]
+        clips = Clips.of([features[request.spec.name]], request.spec.columns)
         return Data({"": clips.first_columns(request.width)})
 
     def _probabilities(self, features: Features, scales: _Scales) -> dict[str, float]:
@@ -135,8 +137,8 @@ class Recognizer:
         each: dict[str, Floats] = {}
         with _TURN, one_thread():
             try:
-                for model, predictor in self._predictors.items():
-                    each[model] = predictor(self._data(model, features, each)).probabilities
+                for model, predictor in zip(self._models, self._predictors, strict=True):
+                    each[model.name] = predictor(self._data(model, features, each)).probabilities
             except (KeyError, IndexError, ValueError) as error:
                 raise self._mismatch from error
         return dict(zip(self.labels, each[self.model][0].tolist(), strict=True))
@@ -166,16 +168,14 @@ class Recognizer:
         if isinstance(clips, str | os.PathLike):
             raise IntonaError("predict_speaker takes a list of paths or arrays, not one path.")
         chosen = chosen_channel(channel) or self.channel
-        decoded = (samples_of(clip, rate_hz, chosen) for clip in clips)
+        decoded = ((samples_of(clip, rate_hz, chosen), clip) for clip in clips)
         each: Iterable[Features] = (
-            self._features(s, gender) if has_speech(s) else {} for s in decoded
+            self._features(s, gender, clip) if has_speech(s) else {} for s, clip in decoded
         )
         scales: _Scales = {}
         if self.speaker_adapted:
             each = list(each)
-            scales = {
-                n: speaker_scale((f[n] for f in each if f), "this batch") for n in self._recipes
-            }
+            scales = {n: speaker_scale((f[n] for f in each if f), "this batch") for n in self._sets}
         return [Result(self._probabilities(f, scales) if f else {}) for f in each]
 
     def timeline(
@@ -196,7 +196,7 @@ class Recognizer:
             self.check_single()
         chosen = chosen_channel(channel) or self.channel
         scales: _Scales = {}
-        for name in self._recipes if self.speaker_adapted else ():
+        for name in self._sets if self.speaker_adapted else ():
             # A pass of its own, since keeping the features would grow with the recording.
             parts = (samples for _, _, samples in utterances(blocks_of(audio, rate_hz, chosen)))
             features = (self._extract(name, samples, gender) for samples in parts)
@@ -208,5 +208,5 @@ class Recognizer:
 
 
 def load(bundle: str | os.PathLike[str], config: Config | None = None) -> Recognizer:
-    """Open a bundle. Of `config`, model.device, encoder.checkpoints and ingest.channel apply."""
+    """Open a bundle. `config` gives its plug-ins, the device, the channel and where files lie."""
     return Recognizer(Path(bundle), config)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from intona.runtime.arrays import Floats, Ints
 from intona.models.interface import class_weights
+from intona.runtime.arrays import Floats, Ints
 
 
 def log_softmax(scores: Floats) -> Floats:

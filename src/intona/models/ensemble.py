@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats
-from intona.config.schema import Config
-from intona.models.interface import Data, Fit, Output, Scorer, Task
+from intona.models.interface import Data, Fit, Model, Output, Scorer, Task
 from intona.models.softmax_layer import apply_layer, fit_and_score
+from intona.runtime.arrays import Arrays, Floats
 
 
 def _summed(data: Data) -> Floats:
@@ -17,5 +16,10 @@ def fit(task: Task) -> Fit:
     return Fit({"weights": weights}, np.arange(len(scores)), scores)
 
 
-def load(name: str, state: Arrays, config: Config) -> Scorer:
+def load(state: Arrays) -> Scorer:
     return lambda data: Output(apply_layer(state["weights"], _summed(data)))
+
+
+ENSEMBLE = Model(
+    "ensemble", fit, load, members=("rnn", "wrn"), about="a softmax layer on rnn and wrn"
+)

@@ -1,21 +1,13 @@
 """Any model, fitted and calibrated, and its probabilities for new utterances."""
 
-import importlib
 from dataclasses import dataclass, replace
-from types import ModuleType
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config
-from intona.runtime.errors import IntonaError
 from intona.models.calibration import fit_temperature, log_softmax
-from intona.models.interface import Data, Fit, Task
-from intona.registry import entry_of
-
-
-def _module(model: str) -> ModuleType:
-    return importlib.import_module(f"intona.models.{entry_of(model).module}")
+from intona.models.interface import Data, Fit, ModelSpec, Task
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.runtime.errors import IntonaError
 
 
 def _known_emotions_only(data: Data, known: Ints) -> Data:
@@ -30,7 +22,7 @@ def _probabilities(model: str, scores: Floats, state: Arrays) -> Floats:
     return probabilities
 
 
-def fit_model(task: Task, known: Ints | None = None) -> Fit:
+def fit_model(model: ModelSpec, task: Task, known: Ints | None = None) -> Fit:
     """Fit and calibrate. The result's `scores` are held-out probabilities over all emotions.
 
     An emotion that the training side lacks is never predicted. `known` is the training side's
@@ -44,8 +36,10 @@ def fit_model(task: Task, known: Ints | None = None) -> Fit:
         )
     labels = np.searchsorted(known, task.labels)
     data = _known_emotions_only(task.data, known)
-    fit: Fit = _module(task.name).fit(replace(task, data=data, labels=labels, classes=len(known)))
-    temperature, _ = fit_temperature(fit.scores, labels[fit.heldout])
+    own = replace(task, data=data, labels=labels, classes=len(known))
+    fit = model.part.fit(own, *model.settings.values())
+    # A model that holds nothing out stays uncalibrated.
+    temperature = fit_temperature(fit.scores, labels[fit.heldout])[0] if len(fit.heldout) else 1.0
     state = fit.state | {
         "known": np.isin(np.arange(task.classes), known),
         "temperature": np.array([temperature]),
@@ -62,9 +56,9 @@ class Prediction:
 
 
 class Predictor:
-    def __init__(self, model: str, state: Arrays, config: Config) -> None:
-        self.model, self.state = model, state
-        self.scorer = _module(model).load(model, state, config)
+    def __init__(self, model: ModelSpec, state: Arrays) -> None:
+        self.model, self.state = model.name, state
+        self.scorer = model.part.load(state, *model.settings.values())
 
     def __call__(self, data: Data) -> Prediction:
         output = self.scorer(_known_emotions_only(data, np.flatnonzero(self.state["known"])))

@@ -1,22 +1,17 @@
-"""What a model is given and what it gives back.
+"""How a model describes itself, what it is given, and what it gives back."""
 
-A model is a module with two functions:
-
-    fit(task: Task) -> Fit
-    load(name: str, state: Arrays, config: Config) -> Scorer
-
-`fit` sees the training side alone. Its `state` is plain arrays, and every prediction, in
-evaluation as in use, is made by `load` from them.
-"""
-
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config
+from intona.config.parts import Part, Values
+from intona.features.sets import Request
 from intona.features.store import Clips
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.runtime.errors import IntonaError
+from intona.runtime.keys import digest
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,6 @@ class Task:
     labels: Ints  # From 0 to classes - 1.
     classes: int
     inner: tuple[tuple[Ints, Ints], ...]  # (fit, validation) positions.
-    config: Config
     seed: int
     graph: Floats | None = None
     refits: bool = True  # Whether the validation part may join the final fit.
@@ -79,6 +73,49 @@ class Output:
 
 
 Scorer = Callable[[Data], Output]
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Part):
+    # (task, *settings) -> Fit. It sees the training side alone, and its state is plain arrays.
+    fit: Callable[..., Fit]
+    # (state, *settings) -> Scorer. That makes every prediction, in evaluation as in use.
+    load: Callable[..., Scorer]
+    # What it reads. Each is given outright, or as the key of a setting, such as "svm.copies".
+    features: str | None = None  # A feature set,
+    copies: Sequence[str] = ()  # also of these altered copies of the training side;
+    members: Sequence[str] = ()  # or the probabilities of these models.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.features) == bool(self.members):
+            raise IntonaError(f"The model {self.name} needs either `features` or `members`.")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpec:
+    """A model with its settings filled in."""
+
+    part: Model
+    settings: Values
+    requests: tuple[Request, ...]  # Of the clean audio first, then of the altered copies.
+    members: tuple["ModelSpec", ...]
+
+    @property
+    def name(self) -> str:
+        return self.part.name
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Of all that decides what it learns from given recordings."""
+        inputs = [(r.spec.key, r.folder) for r in self.requests], [m.key for m in self.members]
+        return digest(self.name, self.part.version, self.part.code, self.settings, inputs)
+
+
+def with_members(models: Iterable[ModelSpec]) -> list[ModelSpec]:
+    """The models and all that they combine, each once and after its members."""
+    every = (each for model in models for each in (*with_members(model.members), model))
+    return list({model.name: model for model in every}.values())
 
 
 def standardiser(rows: Floats) -> tuple[Floats, Floats]:

@@ -6,8 +6,8 @@ the plain reading of its inputs, at the temperature that fits best.
 
 import numpy as np
 
-from intona.runtime.arrays import Floats, Ints
 from intona.models.calibration import fit_temperature, log_softmax, weighted_targets
+from intona.runtime.arrays import Floats, Ints
 
 _PRIOR_STD = 0.5  # Of each weight around the prior, for inputs from 0 to 1.
 _PARTS = 4

@@ -1,46 +1,27 @@
 """How a stage starts, and where the stages keep their files. dvc.yaml names the same places."""
 
 import os
-from collections.abc import Callable
+import runpy
+import sys
 from pathlib import Path
 
-from intona.settings import load_config
-from intona.config.schema import Config
 from intona.runtime.errors import IntonaError, reported
+from intona.runtime.interrupts import run_interruptibly
 from intona.runtime.memory import spare_the_collector
 
-SOURCES = Path("data/sources")
+PLANS = Path("data/plans")
 MANIFESTS = Path("data/manifests")
 SPLITS = Path("data/splits")
 FEATURES = Path("data/features")
-GRAPHS = Path("data/graphs.npz")
-PLANS = Path("data/plans")
-FITTED = Path("data/fitted.json")
+GRAPHS = Path("data/graphs")
 PREDICTIONS = Path("data/predictions")
-TRACKED = Path("data/tracked.json")
+STARTED = Path("data/started.txt")  # The corpus of each train stage since the last plan.
 METRICS = Path("metrics")
 RESULTS = Path("results")
 BUNDLES = RESULTS / "bundles"
 REPORT = RESULTS / "report"
 MLFLOW = Path("mlflow")
-PLACES = (
-    *(SOURCES, MANIFESTS, SPLITS, FEATURES, GRAPHS, PLANS, FITTED, PREDICTIONS, TRACKED),
-    *(METRICS, RESULTS, MLFLOW),
-)
-
-
-def run(main: Callable[[Config], None]) -> None:
-    """Call `main` with the checkout's params.yaml. A user's mistake exits without a traceback."""
-    spare_the_collector()
-    with reported():
-        if "DVC_STAGE" not in os.environ:
-            raise IntonaError("DVC starts the scripts in stages/. Run 'dvc repro STAGE'.")
-        main(load_config())
-
-
-def project_root() -> Path:
-    """The user's own checkout, also while an experiment runs in a temporary copy of it."""
-    return Path(os.environ["DVC_ROOT"])
+PLACES = (PLANS, MANIFESTS, SPLITS, FEATURES, GRAPHS, PREDICTIONS, METRICS, RESULTS, MLFLOW)
 
 
 def stage_item() -> str:
@@ -54,6 +35,17 @@ def stage_pair() -> tuple[str, str]:
     return corpus, name
 
 
-def active_models(config: Config) -> tuple[str, ...]:
-    """Those that are scored, and the one that is bundled."""
-    return (*config.models, config.bundle.model)
+def _run_script() -> int:
+    """Call a script's `main` with the project's settings."""
+    spare_the_collector()
+    with reported():
+        if "DVC_STAGE" not in os.environ:
+            raise IntonaError("DVC starts the scripts in stages/. Run 'dvc repro STAGE'.")
+        from intona.settings import load_config
+
+        runpy.run_path(sys.argv[1])["main"](load_config())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_interruptibly(_run_script))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
 from intona.report.svg import (
     INK,
     LINE_PX,
@@ -22,6 +21,7 @@ from intona.report.svg import (
     shortened,
     text_width,
 )
+from intona.runtime.arrays import Floats
 
 Values = Sequence[float] | Floats
 Limits = tuple[float, float]

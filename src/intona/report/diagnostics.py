@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.runtime.arrays import Floats, Ints
 from intona.evaluation.export import mean_curves
-from intona.evaluation.results import Evaluation, Predictions
+from intona.evaluation.results import Evaluation
 from intona.report.charts import line_chart, scatter
 from intona.report.methods import LOSSES
 from intona.report.page import Block, Folded
 from intona.report.subject import Subject
 from intona.report.tabular import Cell
+from intona.runtime.arrays import Floats, Ints
+from intona.training.predictions import Predictions
 
 _BINS = 10
 _FEWEST_IN_BIN = 5  # Fewer predictions make a point that is mostly noise.

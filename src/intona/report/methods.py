@@ -1,20 +1,21 @@
 """A methods paragraph, and the table of settings behind it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.runtime.arrays import RATE_HZ
 from intona.config.schema import Config
 from intona.evaluation.baseline import FACTORS
 from intona.evaluation.export import dotted, settings_used
 from intona.evaluation.marks import MEANINGS
 from intona.evaluation.results import Evaluation
-from intona.registry import settings_of, stored_requests, with_members
+from intona.models.interface import ModelSpec, with_members
+from intona.registry import model_specs, parts_of, sections_of
 from intona.report.page import Block, Folded, Passage
 from intona.report.subject import Subject, counted, joined
+from intona.runtime.arrays import RATE_HZ
 
 LOSSES = {"ce": "cross-entropy", "ce_center": "cross-entropy plus center loss"}
 _PROTOCOLS = {
@@ -27,20 +28,6 @@ _PROTOCOLS = {
     "test3": "{folds} with other speakers but the same sentences on the two sides",
     "test4": "{folds} with other speakers and other sentences on the two sides",
     "cross_corpus": "training on {others} alone",
-}
-_MODELS = {
-    "svm": "a support vector machine on statistics of each utterance",
-    "gmm": "a Gaussian mixture per emotion",
-    "lstm": "an LSTM",
-    "crnn": "a convolutional recurrent network",
-    "cnn": "a convolutional network",
-    "cnn_lstm": "a convolutional network and an LSTM",
-    "gcn": "a graph convolutional network",
-    "gcn_bilstm": "a graph convolutional network and a bidirectional LSTM",
-    "rnn": "an LSTM on windows of frames",
-    "wrn": "a wide residual network on spectrogram segments",
-    "ensemble": "a softmax layer on the outputs of rnn and wrn",
-    "fusion": "a weighted sum of other models' log-probabilities",
 }
 _SECTIONS = {
     "demo": "the synthetic corpus",
@@ -71,11 +58,14 @@ def protocol_phrase(evaluation: Evaluation) -> str:
     return phrase.format(folds=counted(len(evaluation.folds), "fold"), others=others)
 
 
-def _model_phrase(model: str, config: Config) -> str:
-    if checkpoint := config.encoder.checkpoints.get(model):
-        name = Path(checkpoint).name if Path(checkpoint).is_absolute() else checkpoint
-        return f"{model} (a ridge classifier on the frozen encoder {name})"
-    return f"{model} ({_MODELS[model]})" if model in _MODELS else model
+def _model_phrase(model: ModelSpec, config: Config) -> str:
+    words = [model.part.about]
+    for spec, _, view in model.requests[:1]:
+        source = config.encoder.checkpoints.get(spec.name) or config.precomputed.get(spec.name, "")
+        source = Path(source).name if Path(source).is_absolute() else source
+        words += [" from ".join(filter(None, [f"reading {view or spec.name}", source]))]
+        words += ["without altered copies"] * spec.part.precomputed
+    return f"{model.name} ({', '.join(filter(None, words))})"
 
 
 def _value_phrase(value: Any) -> str:
@@ -96,19 +86,14 @@ def _setting_phrase(key: str, value: Any) -> str:
     return f"{key.replace('_', ' ')} {_value_phrase(value)}"
 
 
-def _settings_sentences(evaluation: Evaluation) -> Iterator[str]:
+def _settings_sentences(evaluation: Evaluation, models: Sequence[ModelSpec]) -> Iterator[str]:
     """Every setting that these models' scores depend on, so that a reader can repeat the run."""
     config = evaluation.config
     sections = {"demo": asdict(config.demo)} if "demo" in evaluation.manifest.corpora else {}
     sections["corpus"] = {key: how or "nothing" for key, how in evaluation.manifest.reading.items()}
     sections["ingest"] = {key: value for key, value in asdict(config.ingest).items() if value}
-    sections |= {name: asdict(getattr(config, name)) for name in ("split", "frames")}
-    if not config.split.other_speakers:
-        del sections["split"]["other_speakers"]
-    for model in evaluation.models:
-        if any(request.name == "prm87" for request in stored_requests((model,), config)):
-            sections["praat"] = asdict(config.praat)
-        sections |= settings_of(model, config)
+    sections["split"] = {key: value for key, value in asdict(config.split).items() if value != ()}
+    sections |= sections_of(parts_of(models))
     if "model" in sections:
         sections["model"]["loss"] = LOSSES[config.model.loss]
     if sections.get("gmm", {}).get("columns") == ():
@@ -137,7 +122,7 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
 
 def methods_paragraph(subject: Subject) -> str:
     evaluation, config = subject.evaluation, subject.evaluation.config
-    models = with_members(tuple(evaluation.models), config)
+    models = with_members(model_specs(evaluation.models, config))
     seeds = "from seed" if subject.seeds == 1 else f"averaged over seeds {config.seed} to"
     sentences = [
         *_data_sentences(evaluation),
@@ -151,7 +136,7 @@ def methods_paragraph(subject: Subject) -> str:
         f"and {seeds} {config.seed + subject.seeds - 1}. {subject.inference.method}",
         f"The software was Intona {version('intona')}, with the following settings.",
     ]
-    return " ".join([*sentences, *_settings_sentences(evaluation)])
+    return " ".join([*sentences, *_settings_sentences(evaluation, models)])
 
 
 def methods(subject: Subject) -> list[Block]:

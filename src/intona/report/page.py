@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from intona.evaluation.export import file_stem
-from intona.runtime.outputs import replace_files
 from intona.report.svg import Figure
 from intona.report.tabular import Table, latex_text, markdown_text
+from intona.runtime.outputs import replace_files
 from intona.runtime.storage import write_text
 
 PAGE, TABLES, FIGURES = REPORT_FILES = ("report.html", "tables", "figures")

@@ -8,17 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.runtime.arrays import RATE_HZ, Floats
 from intona.audio.loading import load_audio
-from intona.config.schema import FramesConfig
 from intona.corpus.manifest import Manifest, Utterance
-from intona.runtime.errors import IntonaError, log
-from intona.features.grid import Grid
+from intona.features.grid import FrameSettings, Grid
 from intona.features.pitch import f0_hz
 from intona.report.charts import box_chart
 from intona.report.page import Block, Clip, Folded
 from intona.report.subject import Subject, counted
 from intona.report.tabular import Cell
+from intona.runtime.arrays import RATE_HZ, Floats
+from intona.runtime.errors import IntonaError, log
 
 MISTAKES = 8
 CLIP_S = 8.0
@@ -99,7 +98,7 @@ def _spread_over_speakers(utterances: Sequence[Utterance], count: int) -> list[U
     return [utterances[i] for *_, i in sorted(ranked)[:count]]
 
 
-def _median_f0_hz(samples: Floats, settings: FramesConfig) -> float | None:
+def _median_f0_hz(samples: Floats, settings: FrameSettings) -> float | None:
     contour = f0_hz(samples, Grid.of(samples, settings), settings)
     return float(np.median(contour[contour > 0])) if contour.any() else None
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
 from intona.report.charts import x_axis
 from intona.report.svg import (
     MARGIN,
@@ -17,6 +16,7 @@ from intona.report.svg import (
     round_ticks,
     shortened,
 )
+from intona.runtime.arrays import Floats
 
 Span = tuple[float, float, Mapping[str, float]]  # Start and end in seconds, and probabilities.
 WIDE_PX = 2 * WIDTH

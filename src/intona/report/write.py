@@ -4,9 +4,7 @@ from pathlib import Path
 
 from intona.corpus.audit import audit
 from intona.evaluation.results import Evaluation
-from intona.report import diagnostics
-from intona.report import recordings
-from intona.report import scoreboard as results
+from intona.report import diagnostics, recordings, scoreboard
 from intona.report.methods import methods
 from intona.report.page import REPORT_FILES, Block, Section, write_page
 from intona.report.subject import Subject
@@ -19,11 +17,11 @@ def _sections(subject: Subject, part: str) -> list[Section]:
     folds = [(fold.name, fold.train, fold.test) for fold in evaluation.folds]
     warnings = audit(evaluation.manifest, folds).warnings
     contents: dict[str, list[Block]] = {
-        "": [results.answer(subject, warnings)],
-        "Models": results.models(subject),
-        "Paired tests": results.comparisons(subject),
-        "Emotions": results.emotions(subject),
-        "Speakers": results.speakers(subject),
+        "": [scoreboard.answer(subject, warnings)],
+        "Models": scoreboard.models(subject),
+        "Paired tests": scoreboard.comparisons(subject),
+        "Emotions": scoreboard.emotions(subject),
+        "Speakers": scoreboard.speakers(subject),
         "Learning curves": diagnostics.learning(subject),
         "Calibration": diagnostics.calibration(subject),
         "Embeddings": diagnostics.embeddings(subject),

@@ -1,21 +1,32 @@
-"""Cache keys: digests of settings, of arrays and of the code that a result came from."""
+"""Keys, which say whether a result is stale: digests of settings, arrays, code and libraries."""
 
+import ast
 import dataclasses
 import functools
 import hashlib
+import importlib.metadata
+import importlib.util
 import json
-import re
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(rb"^\s*from (intona[\w.]*) import ([\w, ]*)", re.MULTILINE)
+from intona.runtime.storage import cache_root, read_json, write_json
+
+_PACKAGE = Path(__file__).parents[1]
 # These decide where and whether something is computed, never what it comes to.
-_INERT = tuple(
-    f"intona.{name}" for name in ("arrays", "config", "digests", "errors", "parallel", "storage")
+_INERT = (
+    *("config", "registry", "settings", "project.stage", "runtime.errors", "runtime.keys"),
+    *("runtime.memory", "runtime.staging", "runtime.storage", "runtime.workers"),
 )
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "parselmouth": "praat-parselmouth"}
+_ALL, _ON_IMPORT = "*", ""  # In place of a name: a whole module, and its other statements.
+
+# For each name that a module defines: a digest of its code, and the names and imports that it uses.
+_Outline = dict[str, list[Any]]
 
 
 def _plain(value: Any) -> Any:
@@ -30,19 +41,102 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-@functools.cache
-def code_digest(module: str) -> str:
-    """A key for a module's source and that of every Intona module which it imports."""
-    sources: dict[str, str] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        path = _PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
-        if name in sources or name.startswith(_INERT) or not path.is_file():
+def _imports(node: ast.AST) -> list[tuple[str, str, str]]:
+    """The name that each of a statement's imports binds, its module, and the name in that."""
+    if isinstance(node, ast.ImportFrom):
+        return [(a.asname or a.name, node.module or "", a.name) for a in node.names]
+    names = node.names if isinstance(node, ast.Import) else []
+    return [(a.asname or a.name.partition(".")[0], a.name, _ALL) for a in names]
+
+
+def _outlined(source: bytes) -> _Outline:
+    outline: _Outline = {_ON_IMPORT: ["", [], []]}
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            node.body[0] = ast.Pass()
+    for statement in tree.body:
+        for name, *origin in (imports := _imports(statement)):
+            outline.setdefault(name, ["", [], []])[2].append(origin)
+        code = ast.unparse(statement)
+        if imports or code == "pass" or code.startswith("if TYPE_CHECKING:"):
             continue
-        source = path.read_bytes()
-        sources[name] = hashlib.sha256(source).hexdigest()
-        for parent, names in _IMPORT.findall(source):
-            waiting.append(parent.decode())
-            waiting += [f"{parent.decode()}.{n.split()[0]}" for n in names.decode().split(",") if n]
-    return digest(sources)
+        name = getattr(statement, "name", _ON_IMPORT)
+        if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
+            name = getattr(statement.targets[0], "id", _ON_IMPORT)
+        nodes, entry = list(ast.walk(statement)), outline.setdefault(name, ["", [], []])
+        entry[0] = digest(entry[0], code)
+        entry[1] += sorted({node.id for node in nodes if isinstance(node, ast.Name)})
+        entry[2] += [origin for node in nodes for _, *origin in _imports(node)]
+    return outline
+
+
+@functools.cache
+def _outline(source: bytes) -> _Outline:
+    """Cached, since parsing the whole package takes a second."""
+    path = cache_root() / "code" / hashlib.sha256(source + _source(Path(__file__))).hexdigest()
+    with suppress(OSError, ValueError):
+        return dict(read_json(path))
+    outline = _outlined(source)
+    with suppress(OSError):
+        write_json(path, outline)
+    return outline
+
+
+@functools.cache
+def _source(file: Path) -> bytes:
+    """As first read, since that is the code which this process runs. A page's template counts."""
+    page = file.with_suffix(".html")
+    return file.read_bytes() + (b"\n%r" % page.read_bytes() if page.exists() else b"")
+
+
+@functools.cache
+def _version(library: str) -> str:
+    with suppress(importlib.metadata.PackageNotFoundError):
+        return importlib.metadata.version(_DISTRIBUTIONS.get(library, library))
+    return ""
+
+
+@functools.cache
+def _file_of(module: str) -> Path | None:
+    """Of one of Intona's modules, or of one that a plug-in's author keeps on Python's path."""
+    top, _, below = module.partition(".")
+    if top == "intona":
+        file = _PACKAGE.joinpath(*below.split(".")).with_suffix(".py")
+        return file if below and file.is_file() and not below.startswith(_INERT) else None
+    spec = None if below or _version(top) else importlib.util.find_spec(top)
+    origin = str(spec and spec.origin)
+    return Path(origin) if origin.endswith(".py") and "site-packages" not in origin else None
+
+
+@functools.cache
+def code_key(*roots: str | bytes) -> str:
+    """A key for some modules, given by name or as source, and for all that they use.
+
+    It follows imports name by name, and includes the versions of the libraries that it reaches.
+    Comments and docstrings do not count.
+    """
+    found: dict[tuple[str | bytes, str], str] = {}
+    waiting = [(root, _ALL) for root in roots]
+    while waiting:
+        module, name = item = waiting.pop()
+        if item in found:
+            continue
+        found[item], source = "", module
+        if isinstance(source, str):
+            if (top := source.partition(".")[0]) in sys.stdlib_module_names or not top:
+                continue
+            if not (file := _file_of(source)):
+                if top == "intona":  # A package, from which a module is imported.
+                    waiting += [(f"{source}.{name}", _ALL)] if name != _ALL else []
+                else:
+                    found[top, "version"] = _version(top)
+                continue
+            source = _source(file)
+        outline = _outline(source)
+        found[item], names, imports = outline.get(name, ["", outline if name == _ALL else [], []])
+        waiting += [(module, used) for used in (_ON_IMPORT, *names) if used in outline]
+        waiting += map(tuple, imports)
+    return digest(sorted([name, code] for (_, name), code in found.items() if code))

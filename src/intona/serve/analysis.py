@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from intona.audio.loading import RATE_HZ, load_audio
 from intona.audio.channels import MIX
+from intona.audio.loading import RATE_HZ, load_audio
 from intona.features.grid import Grid
 from intona.features.pitch import f0_hz
 from intona.inference.inputs import chosen_channel

@@ -16,10 +16,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from intona.audio.loading import MAX_UTTERANCE_S, SUFFIXES, AudioError, ChannelError, how_to_choose
-from intona.runtime.errors import IntonaError
 from intona.inference.card import headline
 from intona.inference.recognizer import Recognizer
 from intona.report.svg import colour
+from intona.runtime.errors import IntonaError
 from intona.serve.analysis import analyse
 
 HOST = "127.0.0.1"
@@ -68,6 +68,7 @@ async def _receive(request: Request, file: Path, limit: int) -> None:
 
 def make_app(recognizer: Recognizer, max_upload_bytes: int = MAX_UPLOAD_BYTES) -> Starlette:
     recognizer.check_single()
+    recognizer.check_audio_alone()
     turn = asyncio.Lock()  # One recording is decoded at a time, which bounds the memory.
 
     async def model(request: Request) -> Response:

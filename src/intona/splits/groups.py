@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from intona.runtime.arrays import Ints
-from intona.corpus.manifest import Manifest
 from intona.audio.matching import linked
+from intona.corpus.manifest import Manifest
+from intona.runtime.arrays import Ints
 
 
 def codes(values: Sequence[object]) -> Ints:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.runtime.arrays import Ints
 from intona.config.schema import SplitConfig
 from intona.corpus.manifest import Manifest
+from intona.runtime.arrays import Ints
 from intona.runtime.errors import IntonaError, log, unknown
 from intona.splits.fold import Fold
 from intona.splits.groups import apart, codes, deal, hosts, recordings, voices

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from intona.settings import with_overrides
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.evaluation.scores import per_emotion
@@ -11,6 +10,7 @@ from intona.report.charts import Heading, heat_map
 from intona.report.page import Block, Section
 from intona.report.subject import about
 from intona.report.tabular import Table
+from intona.settings import with_overrides
 from intona.splits.protocols import make_folds
 from intona.studies.blocks import uar_chart
 from intona.studies.cells import NO_AUGMENTATION, Cell, run_cells

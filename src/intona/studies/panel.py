@@ -5,18 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from intona.settings import with_overrides
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
-from intona.runtime.errors import IntonaError, log
 from intona.evaluation.jackknife import Measure
 from intona.evaluation.marks import marked
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Inference
 from intona.report.page import Section
+from intona.runtime.errors import IntonaError, log
+from intona.settings import with_overrides
 from intona.splits.fold import Fold
 from intona.splits.protocols import make_folds
 from intona.studies.claims import Finding, Points
+from intona.training.predictions import Predictions
 
 Changes = Mapping[str, Any]  # Settings by dotted key.
 
@@ -52,6 +53,13 @@ class Panel:
         """The mean UAR of some cells less that of others, paired by speaker."""
         estimate, low, high, _ = self.inference.difference(self._mean(cells), self._mean(over))
         return 100 * estimate, 100 * low, 100 * high
+
+
+def panel_of(
+    manifest: Manifest, config: Config, protocol: str, folds: list[Fold], runs: list[Predictions]
+) -> Panel:
+    settings = with_overrides(config, {"split.protocol": protocol})
+    return Panel(Evaluation(manifest, settings, folds, runs))
 
 
 def shared_marks(panels: Sequence[Panel]) -> list[str]:

@@ -5,21 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from intona.api import check_names, read_corpus
-from intona.settings import with_overrides
+from intona.api import read_corpus
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.manifest import Manifest
-from intona.runtime.errors import log, unknown
 from intona.evaluation.export import RESULT_FILES, dotted, write_predictions
-from intona.runtime.outputs import whole_run
 from intona.report.methods import protocol_phrase
 from intona.report.page import PAGE, REPORT_FILES, Answer, Block, Folded, Section, write_page
 from intona.report.subject import counted
 from intona.report.tabular import Table
-from intona.studies import ensemble_paper as ensemble
-from intona.studies import tibetan_paper as tibetan
-from intona.studies import vietnamese_paper as vietnamese
+from intona.runtime.errors import log, unknown
+from intona.runtime.outputs import whole_run
+from intona.settings import with_overrides
+from intona.studies import ensemble_paper, tibetan_paper, vietnamese_paper
 from intona.studies.blocks import scores_table
 from intona.studies.claims import RULE, claims_table
 from intona.studies.panel import Changes, Study, corpus_title, shared_marks
@@ -39,9 +37,13 @@ class Design:
 
 
 STUDIES = {
-    "tibetan": Design(tibetan.settings, tibetan.run, (*_NETWORK_SECTIONS, "network", "graph")),
-    "vietnamese": Design(vietnamese.settings, vietnamese.run, ("praat", "gmm")),
-    "ensemble": Design(ensemble.settings, ensemble.run, (*_NETWORK_SECTIONS, "rnn", "wrn")),
+    "tibetan": Design(
+        tibetan_paper.settings, tibetan_paper.run, (*_NETWORK_SECTIONS, "network", "graph")
+    ),
+    "vietnamese": Design(vietnamese_paper.settings, vietnamese_paper.run, ("praat", "gmm")),
+    "ensemble": Design(
+        ensemble_paper.settings, ensemble_paper.run, (*_NETWORK_SECTIONS, "rnn", "wrn")
+    ),
 }
 
 
@@ -123,7 +125,7 @@ def _write_study(name: str, corpus: str | Path, out: Path, config: Config, full:
     config = with_overrides(config, fixed)
     study = design.run(manifest, config, full)
 
-    tree, warnings = dataclasses.asdict(config), _warnings(study)
+    tree, warnings = config.tree(), _warnings(study)
     used = dict(dotted({key: tree[key] for key in (*_SHARED_SECTIONS, *design.sections)}))
     sections = [
         Section("", _opening(study, full, warnings)),
@@ -141,7 +143,6 @@ def run_study(
     """Run one paper's experiments on a corpus, and write STUDY_FILES into `out`."""
     if name not in STUDIES:
         raise unknown("study", name, STUDIES)
-    check_names(config)
     with whole_run(out, STUDY_FILES) as results:
         study = _write_study(name, corpus, results.folder, config, full)
         results.outdated += RESULT_FILES

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from intona.runtime.arrays import Floats
 from intona.evaluation.marks import SPEAKER_DEPENDENT
 from intona.evaluation.results import SHARING_SPEAKERS
 from intona.evaluation.scores import per_emotion, row_shares
@@ -16,6 +15,7 @@ from intona.report.methods import protocol_phrase
 from intona.report.page import Block, Folded, Section
 from intona.report.subject import about
 from intona.report.tabular import Cell, Table
+from intona.runtime.arrays import Floats
 from intona.studies.mixture_grid import (
     PLATEAU_SIZE,
     SETS,

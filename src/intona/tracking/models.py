@@ -5,8 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.runtime.errors import IntonaError
 from intona.inference.bundle import About, bundle_key, read_bundle
+from intona.runtime.errors import IntonaError
 from intona.tracking.connection import Connection, connect
 from intona.tracking.runs import KEY_TAG, provenance
 

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from intona.runtime.keys import digest
 from intona.evaluation.export import (
     dotted,
     marked_name,
@@ -24,6 +23,7 @@ from intona.evaluation.export import (
 from intona.evaluation.results import Evaluation
 from intona.evaluation.scores import per_emotion
 from intona.evaluation.statistics import METRICS, interval, pooled_confusion
+from intona.runtime.keys import digest
 from intona.tracking.connection import Connection, connect
 
 __all__ = ["connect", "provenance", "track"]

@@ -4,80 +4,56 @@ so an interrupted run resumes, and ensembles and studies reuse what is already t
 
 import functools
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config
+from intona.config.schema import Config, RunConfig
 from intona.corpus.manifest import Manifest
-from intona.runtime.keys import code_digest, digest
-from intona.runtime.errors import log
-from intona.evaluation.results import FoldDetail, Predictions
-from intona.evaluation.scores import score
 from intona.features.sets import Request
 from intona.features.store import Clips, store_key
 from intona.models.fitted import Predictor, fit_model
-from intona.models.interface import Data, Task
-from intona.registry import entry_of, requests_of, settings_of, with_members
+from intona.models.interface import Data, ModelSpec, Task, class_weights, with_members
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.runtime.errors import log
+from intona.runtime.keys import code_key, digest
+from intona.runtime.storage import cache_root, read_entry, write_arrays
 from intona.runtime.workers import one_thread, run_jobs
 from intona.splits.fold import Fold
-from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.training.predictions import FoldDetail, Predictions
 
 _STATE = "state/"
-FOLD_MEMORY_GB = 1.5
+_MEMORY_GB = 1.5  # That one job needs.
 
 
 @dataclass(frozen=True)
-class Experiment:
-    """All that training needs, without the audio."""
+class Trial:
+    """Some models to train on each fold of one corpus."""
 
-    labels: Ints
-    classes: int
-    features: Path  # The folder of the feature stores.
-    graph: Floats | None
+    manifest: Manifest
     config: Config
-
-    @classmethod
-    def of(
-        cls, manifest: Manifest, features: Path, graph: Floats | None, config: Config
-    ) -> "Experiment":
-        return cls(
-            manifest.label_numbers(), len(manifest.labels), features.resolve(), graph, config
-        )
-
-    def members(self, model: str) -> list[str]:
-        return list(dict.fromkeys(entry_of(model).members(self.config)))
-
-    def graph_of(self, model: str) -> Floats | None:
-        return self.graph if "graph" in entry_of(model).sections else None
-
-    def recipe(self, model: str) -> str:
-        """A key for a model's code, settings and features."""
-        return digest(
-            model,
-            code_digest(__name__),
-            code_digest(f"intona.models.{entry_of(model).module}"),
-            settings_of(model, self.config),
-            [store_key(self.features / r.stored.folder) for r in requests_of(model, self.config)],
-            self.graph_of(model),
-            [self.recipe(member) for member in self.members(model)],
-        )
-
-    def data(self, requests: list[Request], rows: Ints) -> Data:
-        stores = {r: Clips.open(self.features / r.stored.folder) for r in requests}
-        return Data({r.copy: c.first_columns(r.width).take(rows) for r, c in stores.items()})
+    models: tuple[ModelSpec, ...]
+    folds: list[Fold]
+    graphs: Arrays  # The edge weights of each model that has a graph, by its name.
 
 
 @dataclass(frozen=True)
 class _Job:
-    experiment: Experiment
-    model: str
+    model: ModelSpec
     fold: Fold
     seed: int
-    path: Path
+    labels: Ints  # Of the whole corpus.
+    classes: int
+    features: Path  # The folder of the feature stores.
+    graph: Floats | None
     members: tuple["_Job", ...]
+    path: Path  # In the cache.
+
+    def data(self, requests: Sequence[Request], rows: Ints) -> Data:
+        stores = {r: Clips.open(self.features / r.whole.folder) for r in requests}
+        return Data({r.copy: c.first_columns(r.width).take(rows) for r, c in stores.items()})
 
     def result(self) -> Arrays:
         """From the cache, or trained now if its entry was damaged or removed meanwhile."""
@@ -95,33 +71,23 @@ def _combined(job: _Job) -> tuple[Data, Data, Ints]:
 
 def _train(job: _Job) -> Arrays:
     """The scored rows' labels are never read here, and their features only after fitting."""
-    experiment, model, fold = job.experiment, job.model, job.fold
-    config, labels = experiment.config, experiment.labels[fold.train]
+    model, fold, labels = job.model, job.fold, job.labels[job.fold.train]
     if job.members:
         data, scored, positions = _combined(job)
     else:
-        requests, positions = requests_of(model, config), np.arange(len(labels))
-        data, scored = (
-            experiment.data(requests, fold.train),
-            experiment.data(requests[:1], fold.test),
-        )
+        data, scored = job.data(model.requests, fold.train), job.data(model.requests[:1], fold.test)
+        positions = np.arange(len(labels))
     inner = () if job.members else fold.inner
-    graph = experiment.graph_of(model)
     task = Task(
-        model,
-        data,
-        labels[positions],
-        experiment.classes,
-        inner,
-        config,
-        job.seed,
-        graph,
-        fold.refits,
+        model.name, data, labels[positions], job.classes, inner, job.seed, job.graph, fold.refits
     )
-    fit = fit_model(task, np.unique(labels))
+    fit = fit_model(model, task, np.unique(labels))
     order = np.argsort(fit.heldout)
     heldout, probabilities = positions[fit.heldout[order]], fit.scores[order]
-    uar = score(labels[heldout], probabilities.argmax(1), experiment.classes)["uar"]
+    actual, uar = labels[heldout], np.nan
+    if len(actual):
+        weights = class_weights(actual, job.classes)[actual]
+        uar = float(np.mean((probabilities.argmax(1) == actual) * weights))
     result: Arrays = {
         "heldout": heldout,
         "heldout_probabilities": probabilities,
@@ -129,7 +95,7 @@ def _train(job: _Job) -> Arrays:
         "warnings": np.array(fit.warnings, str),
     }
     if len(fold.test):
-        prediction = Predictor(model, fit.state, config)(scored)
+        prediction = Predictor(model, fit.state)(scored)
         result |= {"probabilities": prediction.probabilities, "embeddings": prediction.embeddings}
     else:
         result |= {"probabilities": probabilities[:0]}
@@ -142,41 +108,34 @@ def _train_quietly(job: _Job) -> None:
     _train(job)
 
 
-Plan = dict[tuple[str, int], list[_Job]]  # By model and seed, a job for each fold.
-Cell = tuple[Experiment, tuple[str, ...], list[Fold]]
+_Plan = dict[tuple[str, int], list[_Job]]  # By model and seed, a job for each fold.
 
 
-def plan_jobs(experiment: Experiment, models: tuple[str, ...], folds: list[Fold]) -> Plan:
-    config = experiment.config
-    sides = [
-        digest(f.train, f.test, f.inner, f.refits, experiment.labels[f.train], experiment.classes)
-        for f in folds
-    ]
-    jobs: Plan = {}
-    for model in with_members(models, config):
-        recipe = experiment.recipe(model)
+def _plan(trial: Trial, features: Path) -> _Plan:
+    config, plan = trial.config, _Plan()
+    labels, classes = trial.manifest.label_numbers(), len(trial.manifest.labels)
+    sides = [digest(replace(fold, name=""), labels[fold.train], classes) for fold in trial.folds]
+    for model in with_members(trial.models):
+        stores = [store_key(features / request.whole.folder) for request in model.requests]
+        graph = trial.graphs.get(model.name)
+        key = digest(code_key(__name__), model.key, stores, graph)
         for seed in range(config.seed, config.seed + config.repeats):
-            jobs[model, seed] = [
-                _Job(
-                    experiment,
-                    model,
-                    fold,
-                    seed,
-                    cache_root() / "folds" / f"{model}-{digest(recipe, side, seed)}.npz",
-                    tuple(jobs[member, seed][i] for member in experiment.members(model)),
-                )
-                for i, (fold, side) in enumerate(zip(folds, sides, strict=True))
-            ]
-    return jobs
+            jobs = plan[model.name, seed] = []
+            for i, (fold, side) in enumerate(zip(trial.folds, sides, strict=True)):
+                members = tuple(plan[member.name, seed][i] for member in model.members)
+                name = f"{model.name}-{digest(key, side, seed, [m.path.name for m in members])}.npz"
+                inputs = labels, classes, features.resolve(), graph, members
+                jobs.append(_Job(model, fold, seed, *inputs, cache_root() / "folds" / name))
+    return plan
 
 
-def _run(jobs: list[_Job]) -> None:
+def _run(jobs: list[_Job], run: RunConfig) -> None:
     """Train what the cache lacks, in waves: a combining model waits for its members."""
     waiting = {job.path: job for job in jobs if read_entry(job.path) is None}
     while waiting:
         ready = [j for j in waiting.values() if not any(m.path in waiting for m in j.members)]
-        title = ", ".join(dict.fromkeys(job.model for job in ready))
-        run_jobs(_train_quietly, ready, ready[0].experiment.config.run, title, FOLD_MEMORY_GB)
+        title = ", ".join(dict.fromkeys(job.model.name for job in ready))
+        run_jobs(_train_quietly, ready, run, title, _MEMORY_GB)
         for job in ready:
             del waiting[job.path]
 
@@ -189,8 +148,8 @@ def _results(jobs: list[_Job]) -> list[Arrays]:
     return results
 
 
-def predictions_key(jobs: list[_Job]) -> str:
-    return digest([job.path.name for job in jobs], jobs[0].experiment.labels)
+def _key(jobs: list[_Job]) -> str:
+    return digest([job.path.name for job in jobs], jobs[0].labels)
 
 
 def _pooled(jobs: list[_Job]) -> Predictions:
@@ -198,9 +157,9 @@ def _pooled(jobs: list[_Job]) -> Predictions:
     rows = np.concatenate([job.fold.test for job in jobs])
     order = np.argsort(rows)
     return Predictions(
-        jobs[0].model,
+        jobs[0].model.name,
         jobs[0].seed,
-        predictions_key(jobs),
+        _key(jobs),
         rows[order],
         np.repeat(np.arange(len(jobs)), [len(job.fold.test) for job in jobs])[order],
         np.concatenate([result["probabilities"] for result in results])[order],
@@ -212,33 +171,32 @@ def _pooled(jobs: list[_Job]) -> Predictions:
     )
 
 
-def train_folds(cells: list[Cell]) -> list[Plan]:
-    """Bring every fold of these experiments into the cache. All share one pool of workers."""
-    plans = [plan_jobs(*cell) for cell in cells]
-    _run([job for plan in plans for jobs in plan.values() for job in jobs])
+def train_folds(trials: Sequence[Trial], features: Path) -> list[_Plan]:
+    """Bring every fold of these trials into the cache. All share one pool of workers."""
+    plans = [_plan(trial, features) for trial in trials]
+    _run([job for plan in plans for jobs in plan.values() for job in jobs], trials[0].config.run)
     return plans
 
 
-def cross_validate(cells: list[Cell]) -> list[list[Predictions]]:
-    """For each experiment, its models' predictions on its folds."""
+def predictions(trials: Sequence[Trial], features: Path) -> list[list[Predictions]]:
+    """For each trial, its models' predictions on its folds."""
     return [
-        [
-            _pooled(jobs)
-            for model in dict.fromkeys(models)
-            for (name, _), jobs in plan.items()
-            if name == model
-        ]
-        for plan, (_, models, _) in zip(train_folds(cells), cells, strict=True)
+        [_pooled(plan[key]) for model in trial.models for key in plan if key[0] == model.name]
+        for trial, plan in zip(trials, train_folds(trials, features), strict=True)
     ]
 
 
-def fit_states(experiment: Experiment, model: str, fold: Fold) -> dict[str, Arrays]:
-    """The arrays of a model and its members, members first, fitted on a fold's training side."""
-    unscored = Fold(fold.name, fold.train, fold.test[:0], fold.inner, fold.refits)
-    plan = plan_jobs(experiment, (model,), [unscored])
-    jobs = [job for (job,) in plan.values() if job.seed == experiment.config.seed]
-    _run(jobs)
+def prediction_keys(trial: Trial, features: Path) -> dict[tuple[str, int], str]:
+    """The `key` that each model's predictions with each seed would have."""
+    return {name: _key(jobs) for name, jobs in _plan(trial, features).items()}
+
+
+def fit_states(trial: Trial, fold: Fold, features: Path) -> dict[str, Arrays]:
+    """The arrays of the models and their members, fitted on a fold's training side."""
+    plan = _plan(replace(trial, folds=[replace(fold, test=fold.test[:0])]), features)
+    jobs = [job for (job,) in plan.values() if job.seed == trial.config.seed]
+    _run(jobs, trial.config.run)
     return {
-        job.model: {k.removeprefix(_STATE): v for k, v in result.items() if k.startswith(_STATE)}
-        for job, result in zip(jobs, _results(jobs), strict=True)
+        job.model.name: {k.removeprefix(_STATE): v for k, v in arrays.items() if _STATE in k}
+        for job, arrays in zip(jobs, _results(jobs), strict=True)
     }

@@ -2,16 +2,15 @@
 
 import hashlib
 import math
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from intona.config.schema import Config
-from intona.runtime.keys import digest
-from intona.runtime.errors import IntonaError
+from intona.config.places import from_project
+from intona.config.schema import Copy, Device
 from intona.features.encoders.hub import snapshot
 from intona.features.encoders.weights import (
     CONFIG,
@@ -21,10 +20,20 @@ from intona.features.encoders.weights import (
     preprocessing,
     weight_files,
 )
+from intona.runtime.errors import IntonaError
+from intona.runtime.keys import digest
 from intona.runtime.storage import cache_root, read_entry, write_arrays
 
 _MOST_LAYERS = 8  # Neighbouring layers of a deep encoder say much the same.
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech-sat")
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    checkpoints: dict[str, str] = field(compare=False)  # Keys hold the weights' digest instead.
+    depth: tuple[float, float]
+    precision: Literal["auto", "float32"]
+    copies: tuple[Copy, ...]
 
 
 @dataclass(frozen=True)
@@ -64,9 +73,9 @@ def has_revision(checkpoint: Checkpoint, revision: str) -> bool:
     return revision == checkpoint.revision or revision == _revision(folder, every)
 
 
-def checkpoint_of(model: str, config: Config) -> Checkpoint:
-    key, name = f"encoder.checkpoints.{model}", config.encoder.checkpoints[model]
-    folder = Path(os.environ.get("DVC_ROOT", ".")) / Path(name).expanduser()
+def checkpoint_of(model: str, settings: EncoderSettings, device: Device) -> Checkpoint:
+    key, name = f"encoder.checkpoints.{model}", settings.checkpoints[model]
+    folder = from_project(name)
     on_hub = not folder.is_dir()
     folder = snapshot(name, key) if on_hub else folder.resolve()
 
@@ -90,7 +99,7 @@ def checkpoint_of(model: str, config: Config) -> Checkpoint:
         )
     if not (weights := weight_files(folder)):
         raise lacks(f"{LAYOUTS[0][0]}, {LAYOUTS[2][0]} or full set of shards")
-    low, high = config.encoder.depth
+    low, high = settings.depth
     if not 0 <= low <= high <= 1:
         raise IntonaError(
             "encoder.depth must be two rising shares from 0 to 1, such as [0.4, 0.8]."
@@ -98,8 +107,15 @@ def checkpoint_of(model: str, config: Config) -> Checkpoint:
     last = max(1, round(high * depth))
     count = last - min(last, max(1, math.ceil(low * depth))) + 1
     layers = range(last, last - count, -math.ceil(count / _MOST_LAYERS))[::-1]
-    precision, device = config.encoder.precision, config.model.device
     revision, commit = _revision(folder, weights), folder.name if on_hub else None
     return Checkpoint(
-        folder, revision, family, tuple(layers), width, precision, device, normalize, commit
+        folder,
+        revision,
+        family,
+        tuple(layers),
+        width,
+        settings.precision,
+        device,
+        normalize,
+        commit,
     )

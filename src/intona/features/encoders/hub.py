@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from intona.runtime.errors import IntonaError
 from intona.features.encoders.weights import (
     CONFIG,
     LAYOUTS,
@@ -12,6 +11,7 @@ from intona.features.encoders.weights import (
     preprocessing,
     weight_files,
 )
+from intona.runtime.errors import IntonaError
 
 # The commits that the default encoders stand for, whatever their owners upload later.
 PINNED = {

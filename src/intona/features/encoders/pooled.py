@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from intona.config.schema import Device
+from intona.features.encoders.checkpoints import Checkpoint, EncoderSettings, checkpoint_of
+from intona.features.sets import FeatureSet
 from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.devices import has_bfloat16, resolve_device
-from intona.features.encoders.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 WINDOW_S = 30
 _LEAST_SAMPLES = RATE_HZ // 10
 POOLINGS = ("mean", "std")
+MEMORY_GB = {"whisper_base": 0.8, "whisper_small": 1.5, "whisper_large": 4}  # Of one worker.
 
 
 class Encoder(Protocol):
@@ -61,3 +64,16 @@ def extract(samples: Floats, checkpoint: Checkpoint) -> Floats:
     mean = sums / steps
     std = (squares / steps - mean**2).clamp_min(0).sqrt()
     return torch.stack([mean, std], 1).reshape(1, -1).numpy()
+
+
+SETS = [
+    FeatureSet(
+        name,
+        extract,
+        columns,
+        settings={"encoder": EncoderSettings, "model.device": Device},
+        resolve=functools.partial(checkpoint_of, name),
+        memory_gb=memory_gb,
+    )
+    for name, memory_gb in MEMORY_GB.items()
+]

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from intona.runtime.errors import IntonaError
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.encoders.weights import loading
+from intona.runtime.errors import IntonaError
 
 
 class Wav2Vec2:

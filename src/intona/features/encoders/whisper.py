@@ -15,12 +15,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from intona.runtime.arrays import RATE_HZ
-from intona.runtime.keys import code_digest, digest
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.encoders.weights import CONFIG, description, tensors
-from intona.runtime.workers import one_thread
+from intona.runtime.arrays import RATE_HZ
+from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.runtime.workers import one_thread
 
 _FFT, _HOP = 400, 160
 _STEPS = 1500  # In 30 s.
@@ -124,7 +124,7 @@ class Whisper:
 
     def _padding(self, checkpoint: Checkpoint) -> _Context:
         """Cached: the one padded run costs as much as a minute of speech."""
-        key = digest(checkpoint, self.device, str(self.dtype), code_digest(__name__))
+        key = digest(checkpoint, self.device, str(self.dtype), code_key(__name__))
         path = cache_root() / "padding" / key
         if (entry := read_entry(path)) is None:
             # A burst of noise sets the level of the padding as a prepared clip's peak would.

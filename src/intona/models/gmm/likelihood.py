@@ -1,22 +1,36 @@
 """The Vietnamese paper's classifier: a mixture per emotion, decided by log-likelihood."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, field
+from typing import Literal
 
 import numpy as np
 
+from intona.config.schema import Copy, Device
+from intona.features.store import Clips
+from intona.models.gmm.mixture import Mixture, adapt, grow, largest_size, log_likelihood, statistics
+from intona.models.interface import Fit, Model, Output, Scorer, Task, standardiser
 from intona.runtime.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config, GmmConfig
 from intona.runtime.devices import resolve_device
 from intona.runtime.errors import unknown
-from intona.features.store import Clips
-from intona.models.interface import Data, Fit, Output, Scorer, Task, standardiser
-from intona.models.gmm.mixture import Mixture, adapt, grow, largest_size, log_likelihood, statistics
 
 MOST_FRAMES = 1_000_000  # That train one mixture, nearly three hours. More are thinned evenly.
 _CALIBRATION_PARTS = 2  # Each costs a whole fit, and they settle only a temperature.
 _CLIP_STD = 6
 _PARTS = ("weights", "means", "variances")
+
+
+@dataclass(frozen=True)
+class GmmSettings:
+    features: str
+    columns: tuple[str, ...]
+    components: int = field(metadata={"ge": 1, "le": 8192})
+    method: Literal["map", "em"]
+    iterations: int = field(metadata={"ge": 1})
+    variance_floor: float = field(metadata={"gt": 0, "le": 1})
+    relevance: float = field(metadata={"gt": 0})
+    nuisance_directions: int = field(metadata={"ge": 0})
+    copies: tuple[Copy, ...]
 
 
 def _standardised(frames: Floats, state: Arrays) -> Floats:
@@ -28,7 +42,7 @@ def _standardised(frames: Floats, state: Arrays) -> Floats:
     return chosen
 
 
-def _transform(clips: Clips, labels: Ints, settings: GmmConfig) -> Arrays:
+def _transform(clips: Clips, labels: Ints, settings: GmmSettings) -> Arrays:
     """The columns, their scaling, and the directions to remove.
 
     Those are the ones along which whole utterances of one emotion differ most, which is mainly
@@ -53,12 +67,12 @@ def states_by_size(
     clips: Clips,
     labels: Ints,
     classes: int,
-    config: Config,
+    settings: GmmSettings,
+    device: str,
     sizes: Collection[int],
     copies: Sequence[Clips] = (),
 ) -> Iterator[Arrays]:
     """The classifier at each of these M, smallest first, all from one pass."""
-    settings, device = config.gmm, resolve_device(config.model.device)
     transform = _transform(clips, labels, settings)
     floor = np.full(len(transform["columns"]), settings.variance_floor, np.float32)
     present = np.unique(labels)
@@ -101,33 +115,41 @@ def scores_of(clips: Clips, state: Arrays, device: str) -> Floats:
     return scores
 
 
-def fit(task: Task) -> Fit:
-    clips, device = task.data.clips, resolve_device(task.config.model.device)
-    inner, config, size = task.inner[:_CALIBRATION_PARTS], task.config, task.config.gmm.components
-    if config.gmm.method == "map":
+def fit(task: Task, settings: GmmSettings, asked: Device) -> Fit:
+    clips, device = task.data.clips, resolve_device(asked)
+    inner, size = task.inner[:_CALIBRATION_PARTS], settings.components
+    if settings.method == "map":
         # A background model's size is only an upper bound: a small corpus gets one that fits.
         fitting = largest_size(min(int(clips.lengths[rows].sum()) for rows, _ in inner))
         size = min(size, max(1, fitting))
 
     def fitted(rows: Ints) -> Arrays:
         clean, *copies = (source.take(rows) for source in task.data.copies.values())
-        return next(states_by_size(clean, task.labels[rows], task.classes, config, [size], copies))
+        labels = task.labels[rows]
+        return next(states_by_size(clean, labels, task.classes, settings, device, [size], copies))
 
     scores = [scores_of(clips.take(held), fitted(rows), device) for rows, held in inner]
     heldout = np.concatenate([held for _, held in inner])
     state = fitted(task.final_rows)
     warning = (
-        f"gmm.components={task.config.gmm.components} is too large for the training side's frames; "
+        f"gmm.components={settings.components} is too large for the training side's frames; "
         f"gmm used {size}."
     )
-    warnings = (warning,) if size < task.config.gmm.components else ()
+    warnings = (warning,) if size < settings.components else ()
     return Fit(state, heldout, np.concatenate(scores), {}, {"components": size}, warnings)
 
 
-def load(name: str, state: Arrays, config: Config) -> Scorer:
-    device = resolve_device(config.model.device)
+def load(state: Arrays, settings: GmmSettings, asked: Device) -> Scorer:
+    device = resolve_device(asked)
+    return lambda data: Output(scores_of(data.clips, state, device))
 
-    def score(data: Data) -> Output:
-        return Output(scores_of(data.clips, state, device))
 
-    return score
+GMM = Model(
+    "gmm",
+    fit,
+    load,
+    features="gmm.features",
+    copies="gmm.copies",
+    settings={"gmm": GmmSettings, "model.device": Device},
+    about="a Gaussian mixture per emotion",
+)

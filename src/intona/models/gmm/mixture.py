@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from intona.models.gmm.posteriors import frame_log_likelihoods, posterior_sums
 from intona.runtime.arrays import Floats
 from intona.runtime.errors import IntonaError
-from intona.models.gmm.posteriors import frame_log_likelihoods, posterior_sums
 
 FRAMES_PER_COMPONENT = 10  # The least that a mixture may have, on average.
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats
-from intona.config.schema import Config
-from intona.models.interface import Data, Fit, Output, Scorer, Task
+from intona.features.encoders.checkpoints import EncoderSettings
+from intona.features.encoders.pooled import MEMORY_GB as ENCODERS
+from intona.models.interface import Data, Fit, Model, Output, Scorer, Task
 from intona.models.kernel.tuning import fit_scaler, least_squares, scaled, training_parts, tune
+from intona.runtime.arrays import Arrays, Floats
 
 PENALTIES = (0.1, 0.3, 1.0)  # Against a kernel whose diagonal is about 1.
 
@@ -32,7 +33,7 @@ def _choices(layers: list[int]) -> list[list[_Block]]:
     ]
 
 
-def fit(task: Task) -> Fit:
+def fit(task: Task, settings: EncoderSettings) -> Fit:
     columns: dict[_Block, list[int]] = {}
     for index, name in enumerate(task.data.clips.columns):
         layer, pooling, _ = name.split("_")
@@ -59,9 +60,23 @@ def fit(task: Task) -> Fit:
     return Fit(scaler | {"weights": weights, "bias": bias}, best.heldout, best.scores, {}, chosen)
 
 
-def load(name: str, state: Arrays, config: Config) -> Scorer:
+def load(state: Arrays, settings: EncoderSettings) -> Scorer:
     def score(data: Data) -> Output:
         rows = scaled(data.clips, state)
         return Output(np.array([row @ state["weights"] for row in rows]) + state["bias"])
 
     return score
+
+
+MODELS = [
+    Model(
+        name,
+        fit,
+        load,
+        features=name,
+        copies="encoder.copies",
+        settings={"encoder": EncoderSettings},
+        about="a ridge classifier on a frozen encoder",
+    )
+    for name in ENCODERS
+]

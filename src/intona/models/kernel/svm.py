@@ -1,10 +1,12 @@
 """A support vector machine with a radial kernel on utterance statistics, one per emotion."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config
-from intona.models.interface import Data, Fit, Output, Scorer, Task, class_weights
+from intona.config.schema import Copy
+from intona.models.interface import Data, Fit, Model, Output, Scorer, Task, class_weights
 from intona.models.kernel.tuning import (
     Solver,
     fit_scaler,
@@ -15,6 +17,7 @@ from intona.models.kernel.tuning import (
     training_parts,
     tune,
 )
+from intona.runtime.arrays import Arrays, Floats, Ints
 
 GAMMA = 0.25  # Over the number of columns.
 COSTS = (2.0, 5.0, 12.0)
@@ -22,6 +25,13 @@ MOST_PARTS = 4  # With more, one machine of a fixed size validates better than t
 SUPPORTS = 2500  # Of that machine.
 _JITTER = 1e-3  # Equal supports would leave its system singular.
 _TILE = 128  # Supports that stay in a core's cache while all rows pass by.
+
+
+@dataclass(frozen=True)
+class SvmSettings:
+    features: str
+    loss: Literal["squared", "hinge"]
+    copies: tuple[Copy, ...]
 
 
 def _norms(rows: Floats) -> Floats:
@@ -93,9 +103,9 @@ def _fixed_size(task: Task, scaler: Arrays, cost: float) -> Arrays:
     return {"supports": supports, "duals": solution[:-1], "bias": solution[-1]}
 
 
-def fit(task: Task) -> Fit:
+def fit(task: Task, settings: SvmSettings) -> Fit:
     scaler = fit_scaler(task)
-    solve = _hinge if task.config.svm.loss == "hinge" else _squared
+    solve = _hinge if settings.loss == "hinge" else _squared
     best = tune(task, scaler, lambda rows: [(None, _kernel(rows, rows))], solve, COSTS)
     task = task.final()
     if solve is _squared and part_count(task) > MOST_PARTS:
@@ -105,7 +115,7 @@ def fit(task: Task) -> Fit:
     return Fit(scaler | state, best.heldout, best.scores, chosen={"cost": best.strength})
 
 
-def load(name: str, state: Arrays, config: Config) -> Scorer:
+def load(state: Arrays, settings: SvmSettings) -> Scorer:
     supports, duals = state["supports"], state["duals"]
 
     def score(data: Data) -> Output:
@@ -117,3 +127,14 @@ def load(name: str, state: Arrays, config: Config) -> Scorer:
         return Output(scores[:, 0])
 
     return score
+
+
+SVM = Model(
+    "svm",
+    fit,
+    load,
+    features="svm.features",
+    copies="svm.copies",
+    settings=SvmSettings,
+    about="a support vector machine on one row of features per utterance",
+)

@@ -8,10 +8,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.features.store import Clips
 from intona.models.calibration import fit_temperature
 from intona.models.interface import Task, class_weights, standardiser
+from intona.runtime.arrays import Arrays, Floats, Ints
 
 MOST_ROWS = 5000  # Of one kernel matrix. More are taken in parts.
 _CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
@@ -21,13 +21,22 @@ Setting = TypeVar("Setting")
 Solver = Callable[[Floats, Ints, int, float], Floats]
 
 
+def _rows(clips: Clips, pooled: bool) -> Floats:
+    """One per utterance. Frames are pooled into their means and deviations."""
+    if not pooled:
+        return clips.frames()
+    return np.array([np.r_[clips[i].mean(0), clips[i].std(0)] for i in range(len(clips))])
+
+
 def fit_scaler(task: Task) -> Arrays:
-    mean, scale = standardiser(task.final().data.clips.frames(at_most=MOST_ROWS))
+    clips, pooled = task.final().data.clips, bool(task.data.clips.lengths.max() > 1)
+    sample = clips.take(np.arange(0, len(clips), -(-len(clips) // MOST_ROWS)))
+    mean, scale = standardiser(_rows(sample, pooled))
     return {"mean": mean, "scale": scale}
 
 
 def scaled(clips: Clips, state: Arrays) -> Floats:
-    rows = clips.frames()
+    rows = _rows(clips, len(state["mean"]) > len(clips.columns))
     rows -= state["mean"]
     rows *= state["scale"]
     return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)

@@ -1,15 +1,18 @@
 """What every network has: a body that embeds an utterance, and a classifier on the embedding."""
 
+import inspect
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from intona.runtime.arrays import Arrays, Floats
-from intona.config.schema import Config
-from intona.runtime.devices import resolve_device
 from intona.features.store import Clips
+from intona.models.interface import Data, Output, Scorer
+from intona.models.networks.layers import masked_mean
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.runtime.devices import resolve_device
+from intona.runtime.errors import IntonaError
 
 _LENGTH_STEP = 16  # Batches are padded to its multiples: oneDNN compiles a kernel per shape.
 _CLIP_STD = 6
@@ -25,17 +28,44 @@ class Body(nn.Module):
         """What is classified of an utterance."""
         return [clip]
 
+    def fit_upper_layer(self, logits: list[Floats], labels: Ints) -> tuple[Arrays, Floats]:
+        """What turns the pieces' held-out logits into scores, and those scores."""
+        return {}, self.scores({}, logits)
 
-Builder = Callable[[str, int, Config], Body]  # (model, columns, settings)
+    def scores(self, state: Arrays, logits: Sequence[Floats]) -> Floats:
+        """Of each utterance, from its pieces' logits."""
+        return np.array([pieces.mean(0) for pieces in logits])
+
+
+class _PlainModule(Body):
+    """A user's torch module as a body."""
+
+    def __init__(self, module: nn.Module, columns: int) -> None:
+        super().__init__()
+        self.module = module.eval()
+        required = inspect.signature(module.forward).parameters.items()
+        self.takes_lengths = sum(p.default is p.empty or k == "lengths" for k, p in required) > 1
+        with torch.no_grad():
+            output = self(torch.zeros(2, 8 * _LENGTH_STEP, columns), torch.tensor([100, 50]))
+        if output.ndim != 2:
+            raise IntonaError("A network must give [batch, width] or [batch, time, width].")
+        self.width = output.shape[1]
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        y = self.module(x, lengths) if self.takes_lengths else self.module(x)
+        y = y[0] if isinstance(y, tuple) else y  # As from nn.GRU.
+        steps = -(-lengths * y.shape[1] // x.shape[1])
+        pooled: Tensor = masked_mean(y, steps) if y.ndim == 3 else y
+        return pooled
 
 
 class Network(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, body: Body, columns: int, classes: int, dropout: float) -> None:
+    def __init__(self, body: nn.Module, columns: int, classes: int, dropout: float) -> None:
         super().__init__()
-        self.body = body
+        self.body = body = body if isinstance(body, Body) else _PlainModule(body, columns)
         self.classify = nn.Sequential(nn.Dropout(dropout), nn.Linear(body.width, classes))
         self.register_buffer("mean", torch.zeros(columns))
         self.register_buffer("scale", torch.ones(columns))
@@ -82,9 +112,15 @@ class Network(nn.Module):
         self.load_state_dict({k: torch.tensor(state[f"net.{k}"]) for k in self.state_dict()})
 
 
-def load_network(build: Builder, name: str, state: Arrays, config: Config) -> Network:
+def load_scorer(body: Callable[[int], nn.Module], state: Arrays, device: str) -> Scorer:
     columns, classes = len(state["net.mean"]), len(state["net.classify.1.bias"])
     with torch.random.fork_rng([]):
-        network = Network(build(name, columns, config), columns, classes, 0)
+        network = Network(body(columns), columns, classes, 0)
     network.restore(state)
-    return network.to(resolve_device(config.model.device))
+    network.to(resolve_device(device))
+
+    def score(data: Data) -> Output:
+        logits, embeddings = zip(*network.read(data.clips), strict=True)
+        return Output(network.body.scores(state, logits), np.array(embeddings))
+
+    return score

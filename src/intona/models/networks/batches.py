@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from intona.runtime.arrays import Floats, Ints
-from intona.config.schema import AugmentConfig
-from intona.models.interface import Task, class_weights
+from intona.models.interface import class_weights
 from intona.models.networks.base import Network
+from intona.models.networks.declaration import Augment, NetworkTask
 from intona.models.networks.layers import frame_mask
+from intona.runtime.arrays import Floats, Ints
 
 # How often a copy is drawn, where others have 1. A narrow channel changes the features most.
 _DRAWS = {"": 2.0, "channel": 2.5}
@@ -26,7 +26,7 @@ def _outside_runs(sizes: Ints, longest_share: float, size: int, rng: np.random.G
 
 
 def augmented(
-    x: Tensor, lengths: Tensor, targets: Tensor, settings: AugmentConfig, rng: np.random.Generator
+    x: Tensor, lengths: Tensor, targets: Tensor, settings: Augment, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor, Tensor]:
     batch, time, columns = x.shape
 
@@ -50,10 +50,10 @@ def augmented(
 
 
 def epoch_batches(
-    task: Task, rows: Ints, network: Network, rng: np.random.Generator
+    task: NetworkTask, rows: Ints, network: Network, rng: np.random.Generator
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Frames, lengths and target probabilities; every row once, unless emotions are resampled."""
-    settings = task.config.model
+    settings = task.training
     if settings.balance == "sampling":
         weights = class_weights(task.labels[rows], task.classes)[task.labels[rows]]
         rows = rng.choice(rows, len(rows), p=weights / weights.sum())
@@ -71,4 +71,4 @@ def epoch_batches(
     for index in rng.permutation(len(batches)):
         x, lengths = network.batch([clips[i] for i in batches[index]])
         targets = torch.eye(task.classes)[task.labels[rows[batches[index]]]].to(x.device)
-        yield augmented(x, lengths, targets, task.config.augment, rng)
+        yield augmented(x, lengths, targets, task.augment, rng)

@@ -6,24 +6,23 @@ trains on briefly with the whole training side.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from intona.runtime.arrays import Arrays, Floats, Ints
-from intona.config.schema import Config
+from intona.models.calibration import log_softmax
+from intona.models.interface import Fit, class_weights, standardiser
+from intona.models.networks.base import Network
+from intona.models.networks.batches import epoch_batches
+from intona.models.networks.declaration import NetworkTask
+from intona.models.networks.losses import Loss
+from intona.runtime.arrays import Ints
 from intona.runtime.devices import resolve_device
 from intona.runtime.errors import IntonaError
-from intona.models.calibration import log_softmax
-from intona.models.interface import Data, Fit, Output, Scorer, Task, class_weights, standardiser
-from intona.models.networks.base import Builder, Network, load_network
-from intona.models.networks.batches import epoch_batches
-from intona.models.networks.losses import Loss
 
 _WARM_UP = 0.1  # Share of a run over which the learning rate rises; a half cosine follows.
 _REFIT_RATE = 0.5
@@ -34,8 +33,8 @@ _MOST_GRADIENT = 2.0
 class Trainer:
     """AdamW through torch's function: its optimiser class imports the compiler, for seconds."""
 
-    def __init__(self, task: Task, network: Network, rows: Ints) -> None:
-        self.task, self.network, self.settings = task, network, task.config.model
+    def __init__(self, task: NetworkTask, network: Network, rows: Ints) -> None:
+        self.task, self.network, self.settings = task, network, task.training
         weights = class_weights(task.labels[rows], task.classes)
         if self.settings.balance != "weights":
             weights = np.ones(task.classes)
@@ -86,16 +85,12 @@ class Trainer:
             yield total / per_epoch
 
 
-def _require_sound(loss: float, task: Task, epoch: int) -> None:
+def _require_sound(loss: float, task: NetworkTask, epoch: int) -> None:
     if not loss < 1000:  # Chance is the log of the number of emotions. NaN fails this too.
         raise IntonaError(
             f"{task.name} diverged: its loss is {loss:.3g} in epoch {epoch}. "
             "Lower model.learning_rate or model.center_weight."
         )
-
-
-def mean_logits(outputs: Iterable[tuple[Floats, Floats]]) -> Floats:
-    return np.array([logits.mean(0) for logits, _ in outputs])
 
 
 @contextmanager
@@ -109,37 +104,31 @@ def _seeded(seed: int, device: str) -> Iterator[None]:
             torch.set_flush_denormal(False)
 
 
-def new_network(build: Builder, task: Task, rows: Ints) -> Network:
+def new_network(task: NetworkTask, rows: Ints) -> Network:
     clips = task.data.clips
-    body = build(task.name, len(clips.columns), task.config)
-    network = Network(body, len(clips.columns), task.classes, task.config.model.dropout)
+    body = task.body(len(clips.columns))
+    network = Network(body, len(clips.columns), task.classes, task.training.dropout)
     mean, scale = standardiser(clips.take(rows).frames(_SCALER_FRAMES))
     network.mean, network.scale = torch.tensor(mean), torch.tensor(scale)
     if task.graph is not None:
         body.get_buffer("graph").copy_(torch.tensor(task.graph))
-    return network.to(resolve_device(task.config.model.device))
+    return network.to(resolve_device(task.training.device))
 
 
-@dataclass(frozen=True)
-class Trained:
-    fit: Fit
-    heldout_logits: list[Floats]  # [pieces, emotions] for each validation utterance.
-
-
-def train(build: Builder, task: Task) -> Trained:
-    settings, (rows, validation) = task.config.model, task.inner[0]
+def train(task: NetworkTask) -> Fit:
+    settings, (rows, validation) = task.training, task.inner[0]
     clips, labels = task.data.clips.take(validation), task.labels[validation]
     weights = class_weights(labels, task.classes)[labels]
     curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": [], "validation_uar": []}
     with _seeded(task.seed, resolve_device(settings.device)):
-        network = new_network(build, task, rows)
+        network = new_network(task, rows)
         trainer = Trainer(task, network, rows)
         least, best_epoch = math.inf, 0
         for epoch, loss in enumerate(
             trainer.epochs(rows, settings.epochs, settings.learning_rate), 1
         ):
             outputs = network.read(clips, together=settings.batch_size)
-            logs = log_softmax(mean_logits(outputs))
+            logs = log_softmax(np.array([logits.mean(0) for logits, _ in outputs]))
             held_loss = float(np.mean(-logs[np.arange(len(labels)), labels] * weights))
             _require_sound(held_loss, task, epoch)
             curves["train_loss"].append(loss)
@@ -152,15 +141,5 @@ def train(build: Builder, task: Task) -> Trained:
         network.restore(best)
         extra = round(settings.refit_share * best_epoch)
         list(trainer.epochs(task.final_rows, extra, settings.learning_rate * _REFIT_RATE))
-    fit = Fit(network.arrays(), validation, mean_logits(heldout), curves, {"epoch": best_epoch})
-    return Trained(fit, [logits for logits, _ in heldout])
-
-
-def scorer(build: Builder, name: str, state: Arrays, config: Config) -> Scorer:
-    network = load_network(build, name, state, config)
-
-    def score(data: Data) -> Output:
-        outputs = network.read(data.clips)
-        return Output(mean_logits(outputs), np.array([embedding for _, embedding in outputs]))
-
-    return score
+    upper, scores = network.body.fit_upper_layer([logits for logits, _ in heldout], labels)
+    return Fit(network.arrays() | upper, validation, scores, curves, {"epoch": best_epoch})

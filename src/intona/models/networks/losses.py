@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from intona.config.schema import ModelConfig
+from intona.models.networks.declaration import Training
 
 
 def center_loss(embeddings: Tensor, targets: Tensor, centres: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ class Loss(nn.Module):
 
     weights: Tensor
 
-    def __init__(self, settings: ModelConfig, weights: Tensor, width: int) -> None:
+    def __init__(self, settings: Training, weights: Tensor, width: int) -> None:
         super().__init__()
         self.settings = settings
         self.register_buffer("weights", weights)

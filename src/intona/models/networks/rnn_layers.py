@@ -1,14 +1,11 @@
-"""The ensemble paper's RNN: stacked frames, a dense layer, an LSTM, and pooling over time."""
+"""The layers of the ensemble paper's RNN."""
 
 import torch
 from torch import Tensor, nn
 
-from intona.runtime.arrays import Arrays
-from intona.config.schema import Config
-from intona.models.interface import Fit, Scorer, Task
 from intona.models.networks.base import Body
 from intona.models.networks.layers import frame_mask, masked_mean, recur, stacked
-from intona.models.networks.loop import scorer, train
+from intona.models.networks.rnn import RnnSettings
 
 
 class PeepholeLstm(nn.Module):
@@ -35,14 +32,13 @@ class PeepholeLstm(nn.Module):
 
 
 class RnnBody(Body):
-    def __init__(self, name: str, columns: int, config: Config) -> None:
+    def __init__(self, columns: int, settings: RnnSettings, dropout: float) -> None:
         super().__init__()
-        settings = config.rnn
         self.width, self.window_frames = settings.hidden, settings.window_frames
         self.dense = nn.Sequential(
             nn.Linear(columns * settings.window_frames, self.width),
             nn.ReLU(),
-            nn.Dropout(config.model.dropout),
+            nn.Dropout(dropout),
         )
         self.lstm = (
             PeepholeLstm(self.width, self.width)
@@ -58,11 +54,3 @@ class RnnBody(Body):
             return masked_mean(states, steps)
         weights: Tensor = (self.attend(states) + frame_mask(states, steps).log()).softmax(1)
         return (weights * states).sum(1)
-
-
-def fit(task: Task) -> Fit:
-    return train(RnnBody, task).fit
-
-
-def load(name: str, state: Arrays, config: Config) -> Scorer:
-    return scorer(RnnBody, name, state, config)

@@ -1,11 +1,8 @@
-"""The six networks of the Tibetan paper's Table 1: a local front end, then a recurrent layer."""
+"""The layers of the Tibetan paper's networks."""
 
 import torch
 from torch import Tensor, nn
 
-from intona.runtime.arrays import Arrays
-from intona.config.schema import Config
-from intona.models.interface import Fit, Scorer, Task
 from intona.models.networks.base import Body
 from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import (
@@ -17,17 +14,8 @@ from intona.models.networks.layers import (
     precision_of,
     recur,
 )
-from intona.models.networks.loop import scorer, train
+from intona.models.networks.tibetan import NetworkSettings
 
-# name: (front end, recurrent layer)
-DESIGNS = {
-    "lstm": ("frames", "lstm"),
-    "crnn": ("image", "bilstm"),
-    "cnn": ("convolution", None),
-    "cnn_lstm": ("convolution", "lstm"),
-    "gcn": ("graph", None),
-    "gcn_bilstm": ("graph", "bilstm"),
-}
 _IMAGE_CHANNELS = 8
 _IMAGE_STRIDE = 3  # Along the columns.
 
@@ -35,11 +23,13 @@ _IMAGE_STRIDE = 3  # Along the columns.
 class TibetanBody(Body):
     graph: Tensor
 
-    def __init__(self, name: str, columns: int, config: Config) -> None:
+    def __init__(
+        self, front: str, recurrence: str, columns: int, sizes: NetworkSettings, dropout: float
+    ) -> None:
         super().__init__()
-        self.front, self.recurrence = DESIGNS[name]
-        self.width = hidden = config.network.hidden
-        self.pool_frames = config.network.pool_frames
+        self.front, self.recurrence = front, recurrence
+        self.width = hidden = sizes.hidden
+        self.pool_frames = sizes.pool_frames
         width = columns if self.front == "frames" else hidden
         if self.front == "graph":
             self.register_buffer("graph", torch.zeros(5, 5, 3))
@@ -61,7 +51,7 @@ class TibetanBody(Body):
             self.lstm, width = nn.LSTM(width, hidden, batch_first=True), hidden
         self.embed = nn.Sequential(
             nn.LayerNorm(2 * width),
-            nn.Dropout(config.model.dropout),
+            nn.Dropout(dropout),
             nn.Linear(2 * width, hidden),
             nn.ReLU(),
         )
@@ -89,11 +79,3 @@ class TibetanBody(Body):
             x = self.bilstm(x, lengths) if self.recurrence == "bilstm" else recur(self.lstm, x)
         embeddings: Tensor = self.embed(mean_and_std(x.float(), lengths))
         return embeddings
-
-
-def fit(task: Task) -> Fit:
-    return train(TibetanBody, task).fit
-
-
-def load(name: str, state: Arrays, config: Config) -> Scorer:
-    return scorer(TibetanBody, name, state, config)

@@ -1,19 +1,17 @@
-"""The ensemble paper's wide residual network on spectrogram segments, and its utterance layer."""
+"""The layers of the wide residual network, and the layer that joins its segments."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from intona.runtime.arrays import Arrays, Floats
-from intona.config.schema import Config
-from intona.runtime.devices import has_bfloat16
 from intona.models.calibration import log_softmax
-from intona.models.interface import Data, Fit, Output, Scorer, Task
-from intona.models.networks.base import Body, load_network
-from intona.models.networks.loop import train
+from intona.models.networks.base import Body
+from intona.models.networks.wrn import WrnSettings
 from intona.models.softmax_layer import apply_layer, fit_and_score
+from intona.runtime.arrays import Arrays, Floats, Ints
+from intona.runtime.devices import has_bfloat16
 
 
 class _Block(nn.Module):
@@ -40,9 +38,8 @@ class _Block(nn.Module):
 class WrnBody(Body):
     segment_frames: int
 
-    def __init__(self, name: str, columns: int, config: Config) -> None:
+    def __init__(self, columns: int, settings: WrnSettings) -> None:
         super().__init__()
-        settings = config.wrn
         self.segment_frames = settings.segment_frames
         layers: list[nn.Module] = [nn.Conv2d(1, 16, 5, 2, 2, bias=False)]  # A strided stem.
         channels, bands = 16, -(-columns // 2)
@@ -70,27 +67,16 @@ class WrnBody(Body):
             maps: Tensor = self.trunk(x[:, : self.segment_frames, :, None].permute(0, 3, 1, 2))
         return maps.float().mean(2).flatten(1)
 
+    def fit_upper_layer(self, logits: list[Floats], labels: Ints) -> tuple[Arrays, Floats]:
+        inputs, classes = np.array(list(map(segment_statistics, logits))), logits[0].shape[1]
+        weights, scores = fit_and_score(inputs, labels, np.eye(4 * classes, classes))
+        return {"utterance": weights}, scores
+
+    def scores(self, state: Arrays, logits: Sequence[Floats]) -> Floats:
+        return apply_layer(state["utterance"], np.array(list(map(segment_statistics, logits))))
+
 
 def segment_statistics(logits: Floats) -> Floats:
     """Per emotion, the mean, minimum, maximum and share above 0.5 (eqs. 6 to 9)."""
     p = np.exp(log_softmax(logits))
     return np.concatenate([p.mean(0), p.min(0), p.max(0), (p > 0.5).mean(0)])
-
-
-def fit(task: Task) -> Fit:
-    trained = train(WrnBody, task)
-    inputs = np.array([segment_statistics(logits) for logits in trained.heldout_logits])
-    means_alone = np.eye(4 * task.classes, task.classes)
-    weights, scores = fit_and_score(inputs, task.labels[trained.fit.heldout], means_alone)
-    return replace(trained.fit, state=trained.fit.state | {"utterance": weights}, scores=scores)
-
-
-def load(name: str, state: Arrays, config: Config) -> Scorer:
-    network = load_network(WrnBody, name, state, config)
-
-    def score(data: Data) -> Output:
-        logits, embeddings = zip(*network.read(data.clips), strict=True)
-        inputs = np.array([segment_statistics(segments) for segments in logits])
-        return Output(apply_layer(state["utterance"], inputs), np.array(embeddings))
-
-    return score

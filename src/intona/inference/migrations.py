@@ -1,0 +1,32 @@
+"""The bundle.json of earlier formats, brought up to today's. The weights need no change."""
+
+from typing import Any
+
+_NETWORKS = ("lstm", "crnn", "cnn", "cnn_lstm", "gcn", "gcn_bilstm", "rnn", "wrn")
+_ENCODERS = ("whisper_base", "whisper_small", "whisper_large")
+_MODELS_1 = (*_NETWORKS, *_ENCODERS, "gmm", "ensemble", "svm", "fusion")
+_FEATURES_1 = ("frame35", "prm87", "spectrogram", "statistics", *_ENCODERS)
+
+
+def _from_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has one set of settings for all its parts, and each is at version 1."""
+    settings = dict(fields["settings"])
+    if "svm" in settings:
+        settings["svm"] = {"features": "statistics", **settings["svm"]}
+    described = {"version": 1, "settings": settings}
+    return fields | {
+        "format_version": 2,
+        "audio": settings["audio"],
+        "adapt": settings["adapt"],
+        "models": dict.fromkeys(_MODELS_1, described),
+        "features": dict.fromkeys(_FEATURES_1, described),
+    }
+
+
+_STEPS = {1: _from_1}
+
+
+def migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    while step := _STEPS.get(fields["format_version"]):
+        fields = step(fields)
+    return fields
