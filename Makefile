@@ -1,14 +1,16 @@
-PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 CASES := frame35 training gmm prm87 nkululeko encoder robustness startup interfaces workers scale tibetan intervals
 
-.PHONY: setup run test lint bench ui
+.PHONY: venv setup run test lint bench ui
 
 setup: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+# PYTHON=... names the interpreter. The default is python3.11, or else one that uv supplies.
+venv:
+	@sh scripts/venv.sh $(PYTHON)
+
+.venv/.installed: pyproject.toml constraints.txt | venv
 	$(INSTALL) -e '.[dev,dask,encoders]'
 	touch $@
 
