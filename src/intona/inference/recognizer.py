@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,8 @@ _Scales = dict[str, tuple[Floats, Floats]]
 @dataclass(frozen=True)
 class Result:
     probabilities: dict[str, float]  # By emotion; empty without speech.
+    # Whether the speech is like the training data. None without speech, and for a format 1 bundle.
+    familiar: bool | None = field(default=None, kw_only=True)
 
     @property
     def speech(self) -> bool:
