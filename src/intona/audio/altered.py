@@ -1,4 +1,4 @@
-"""Altered copies of a clip, for the training side: added noise, another channel, another speed."""
+"""Altered copies of a clip, for the training side: noise, a channel, a speed, or a busy room."""
 
 from collections.abc import Callable
 
@@ -51,10 +51,65 @@ def _speed(samples: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray(soxr.resample(samples, round(RATE_HZ * factor, -2), RATE_HZ))
 
 
+def _coloured(count: int, spread_db: float, rng: np.random.Generator) -> Floats:
+    """Noise with a random level in each octave, and a power of 1."""
+    from scipy.fft import irfft
+
+    size, hz = _frequencies_hz(count)
+    levels_db = np.interp(np.log2(hz / 62.5), np.arange(8), rng.normal(0, spread_db, 8).cumsum())
+    spectrum = rng.standard_normal(2 * len(hz), np.float32).view(np.complex64)
+    noise: Floats = irfft(spectrum * 10 ** (levels_db / 20).astype(np.float32), size)[:count]
+    return noise / noise.std()
+
+
+def _echoing(samples: Floats, rng: np.random.Generator) -> Floats:
+    """The direct sound, and a tail that fades by 60 dB in 0.3 to 3 s, sooner in the treble."""
+    from scipy.fft import irfft, rfft
+
+    fading_s, tail_db = np.exp(rng.uniform(np.log(0.3), np.log(3))), rng.uniform(-3, 15)
+    time_s = np.arange(round(0.7 * fading_s * RATE_HZ)) / RATE_HZ
+    size, hz = _frequencies_hz(len(samples) + len(time_s))
+    noise, treble = _coloured(len(time_s), 3, rng), hz**2 / (hz**2 + 2500**2)
+    slow, fast = (rfft(noise * 1e-3 ** (time_s / (fading_s * k)), size) for k in (1, 0.6))
+    spectrum = rfft(samples, size)
+    tail = spectrum * (slow + treble * (fast - slow))
+    tail *= 10 ** (tail_db / 20) * np.sqrt(np.sum(np.abs(spectrum) ** 2) / np.sum(np.abs(tail) ** 2))
+    heard: Floats = irfft(spectrum + tail, size)[: len(samples) + RATE_HZ // 3]
+    return heard
+
+
+def _with_sounds(samples: Floats, rng: np.random.Generator) -> Floats:
+    """A rumble, a hiss or a whine that comes and goes, at 5 to 20 dB under the clip."""
+
+    def wandering(rate_hz: float) -> Floats:
+        steps = np.arange(len(samples)) * rate_hz / RATE_HZ
+        points = int(steps[-1]) + 2
+        return np.interp(steps, np.arange(points), rng.standard_normal(points))
+
+    sound = _coloured(len(samples), 6, rng)
+    if rng.random() < 0.4:
+        pitch_hz = 100 * 2 ** (rng.uniform(0, 3) + rng.uniform(0, 0.3) * wandering(4))
+        phase = 2 * np.pi * np.cumsum(pitch_hz) / RATE_HZ
+        count = min(16, int(RATE_HZ / 2 / pitch_hz.max()))
+        tone = sum(rng.random() ** 2 * np.sin(k * phase) for k in range(1, count + 1))
+        sound = tone + rng.uniform(0, 0.5) * sound
+    sound = sound * np.exp(rng.uniform(0, 2) * wandering(2 ** rng.uniform(0, 5)))
+    gain = samples.std() / (sound.std() + 1e-12) * 10 ** (-rng.uniform(5, 20) / 20)
+    return np.asarray(samples + gain * sound)
+
+
+def _room(samples: Floats, rng: np.random.Generator) -> Floats:
+    """With an echo, with other sounds, or with both."""
+    draw = rng.random()
+    samples = _echoing(samples, rng) if draw < 0.7 else samples
+    return _with_sounds(samples, rng) if draw > 0.5 else samples
+
+
 COPIES: dict[str, Callable[[Floats, np.random.Generator], Floats]] = {
     "noise": _noise,
     "channel": _channel,
     "speed": _speed,
+    "room": _room,
 }
 
 

@@ -11,18 +11,18 @@ LEVEL_RMS = 0.05
 SPEECH_RANGE_DB = 35  # The ends of a clip are trimmed where they lie this far below its peak.
 NOISY_RANGE_DB = 15  # Steady noise at an end is trimmed too, up to this far below the peak.
 FLOOR_DB = 60  # Under the level, a fixed hiss fills digital silence and the holes that codecs cut.
-_SMOOTHING = RATE_HZ // 40
+SMOOTHING = RATE_HZ // 40
 _EDGE = RATE_HZ // 4
 
 
-def speech_span(samples: Floats) -> slice:
-    """From the first to the last stretch that is loud enough to be speech."""
-    if len(samples) <= _SMOOTHING:
-        return slice(0, len(samples))
-    # The energy slides by one sample, so the cut does not depend on how much quiet came before.
+def sliding_energy(samples: Floats) -> Floats:
+    """It slides by one sample, so a cut does not depend on how much quiet came before."""
     total = np.concatenate([[0], np.cumsum(np.square(samples, dtype=np.float64))])
-    energy = total[_SMOOTHING:] - total[:-_SMOOTHING]
-    peak = energy.max()
+    return total[SMOOTHING:] - total[:-SMOOTHING] if len(samples) > SMOOTHING else total[-1:]
+
+
+def loud_span(energy: Floats, peak: float) -> slice:
+    """From the first to the last point that is loud enough to be speech."""
 
     def quiet_run(contour: Floats) -> int:
         edge = contour[:_EDGE]
@@ -31,7 +31,7 @@ def speech_span(samples: Floats) -> slice:
             threshold = np.clip(2.5 * edge.max(), threshold, peak * 10 ** (-NOISY_RANGE_DB / 10))
         return int(np.argmax(contour >= threshold))
 
-    return slice(quiet_run(energy), len(samples) - quiet_run(energy[::-1]))
+    return slice(quiet_run(energy), len(energy) - quiet_run(energy[::-1]))
 
 
 @functools.cache
@@ -43,7 +43,8 @@ def prepare(samples: Floats, settings: AudioConfig) -> Floats:
     """Remove the offset and the quiet at both ends, and bring the level to LEVEL_RMS."""
     samples = samples - np.float32(samples.mean(dtype=np.float64))
     if settings.trim_silence:
-        samples = samples[speech_span(samples)]
+        span = loud_span(energy := sliding_energy(samples), energy.max())
+        samples = samples[span.start : span.stop + SMOOTHING - 1]
     rms = float(np.sqrt(np.square(samples, dtype=np.float64).mean()))
     if settings.normalize_level and rms > 0:
         samples, rms = samples * np.float32(LEVEL_RMS / rms), LEVEL_RMS

@@ -7,7 +7,7 @@ without pydantic. It reads the bounds in each field's metadata when the settings
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-Copy = Literal["noise", "channel", "speed"]
+Copy = Literal["noise", "channel", "speed", "room"]
 Device = Literal["auto", "cpu", "cuda"]
 
 

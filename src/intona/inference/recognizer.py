@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from intona.audio.level import prepare
-from intona.audio.speech import has_speech, utterances
+from intona.audio.rises import has_speech, utterances
 from intona.config.schema import Config
 from intona.features.adaptation import LEAST_CLIPS, speaker_scale
 from intona.features.store import Clips

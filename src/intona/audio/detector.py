@@ -1,0 +1,82 @@
+"""Where a recording holds speech, by Silero's voice activity detector (MIT) on ONNX Runtime."""
+
+import functools
+import hashlib
+from importlib.metadata import distribution
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from intona.audio.loading import is_silent
+from intona.runtime.arrays import RATE_HZ, Floats
+
+Span = tuple[int, int]  # The first sample, and the one after the last.
+
+_FRAME, _OVERLAP = 512, 64  # The network reads 32 ms at a time, with the 4 ms before them.
+_LEAD = 16  # Frames of silence that go first. Without them it takes many a sudden sound for speech.
+_LEVEL_RMS = 0.03  # Of the loudest syllable, so that the recording's gain does not matter.
+_SYLLABLE = 5  # Frames. A click or a knock is shorter.
+_POSSIBLE, _SURE = 0.3, 0.78
+_JOINED = 8  # Frames. A shorter gap does not end a phrase.
+_SLOWED = 0.75
+
+
+@functools.cache
+def _network() -> bytes:
+    """Read from the package's files, since importing the package would import torch."""
+    file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
+    with open(str(file), "rb") as stream:  # noqa: PTH123
+        return stream.read()
+
+
+@functools.cache
+def network_key() -> str:
+    return hashlib.sha256(_network()).hexdigest()
+
+
+@functools.cache
+def _session() -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(_network(), options, ["CPUExecutionProvider"])
+
+
+def _listen(samples: Floats) -> tuple[Floats, Floats]:
+    """For each frame, the probability of speech, and its power without the clicks."""
+    padded = np.pad(samples, (_OVERLAP + _LEAD * _FRAME, 2 * _FRAME - len(samples) % _FRAME))
+    frames = sliding_window_view(padded, _OVERLAP + _FRAME)[::_FRAME]
+    power = np.pad(np.einsum("fs,fs->f", frames, frames) / frames.shape[1], _SYLLABLE // 2)
+    power = np.sort(sliding_window_view(power, _SYLLABLE))[:, _SYLLABLE // 2]
+    state = np.zeros((1, 1, 128), np.float32)
+    inputs = {"input": frames * np.float32(_LEVEL_RMS / np.sqrt(power.max() + 1e-20))}
+    (probabilities,) = _session().run(["speech_probs"], inputs | {"h": state, "c": state})
+    return probabilities.ravel()[_LEAD:], power[_LEAD:]
+
+
+def _probabilities(samples: Floats) -> Floats:
+    import soxr
+
+    probabilities, power = _listen(samples)
+    if power @ (probabilities < _SURE) < power.sum() / 4:
+        return probabilities
+    # Much of the sound is unexplained. A scream is too high for the network, until it is slowed.
+    slowed = _listen(soxr.resample(samples, RATE_HZ * _SLOWED, RATE_HZ))[0]
+    again = np.interp(np.arange(len(probabilities)) / _SLOWED, np.arange(len(slowed)), slowed)
+    return np.maximum(probabilities, again)
+
+
+def phrases(samples: Floats) -> list[Span]:
+    """The speech between pauses. Each holds at least a syllable of which the network is sure."""
+    if is_silent(samples):
+        return []
+    probabilities = _probabilities(samples - np.float32(samples.mean(dtype=np.float64)))
+    possible = np.flatnonzero(probabilities > _POSSIBLE)
+    return [
+        (int(run[0]) * _FRAME, min(len(samples), int(run[-1] + 1) * _FRAME))
+        for run in np.split(possible, np.flatnonzero(np.diff(possible) > _JOINED) + 1)
+        if np.sort(probabilities[run])[-_SYLLABLE:].sum() >= _SYLLABLE * _SURE
+    ]

@@ -1,0 +1,88 @@
+"""Dividing speech into stretches of one emotion each, and joining their answers into one.
+
+The length of a pause does not tell a sentence's end: a sad speaker rests for over a second in
+mid-sentence. So a pause ends a stretch when its length, the length of the speech on either side
+and the model's answers for the two sides together make a new sentence more likely than not.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from intona.audio.detector import Span
+from intona.audio.passages import Passage, quietest
+from intona.runtime.arrays import RATE_HZ, Floats
+
+_EVEN_PAUSE_S = 1.2  # As likely within a sentence as between two.
+_LONGEST_PAUSE_S = 3
+_CERTAIN = 100  # At these odds of one sentence, the model is not asked.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    probabilities: Floats
+    novelty: float | None  # See `intona.models.familiarity`.
+    undoubted: Floats  # The probabilities before the novelty flattened them.
+
+
+Stretch = tuple[Sequence[Span], Verdict]
+
+
+def _seconds(phrases: Sequence[Span]) -> float:
+    return sum(end - start for start, end in phrases) / RATE_HZ
+
+
+class Divider:
+    def __init__(self, usual_s: float) -> None:
+        """`usual_s` is the mean length of the utterances that the model was trained on."""
+        self.shortest_s, self.longest_s = min(0.6 * usual_s, 1.6), max(10, 3 * usual_s)
+
+    def _shortened(self, passage: Passage) -> Iterator[Span]:
+        """The phrases, with any that is too long for one utterance cut at its quietest points."""
+        longest = round(self.longest_s * RATE_HZ)
+        for start, end in passage.phrases:
+            while end - start > longest:
+                last = min(start + longest, end - longest // 4)
+                yield start, (start := quietest(passage.samples, start + longest // 4, last))
+            yield start, end
+
+    def _odds(self, left: Sequence[Span], right: Sequence[Span]) -> float:
+        """That these are one sentence, before the model has heard them."""
+        pause_s = (right[0][0] - left[-1][1]) / RATE_HZ
+        brevity = max(1, self.shortest_s / min(_seconds(left), _seconds(right)))
+        odds: float = (_EVEN_PAUSE_S / max(pause_s, 0.1)) ** 3.5 * brevity**10
+        return odds if pause_s < _LONGEST_PAUSE_S else 0
+
+    def _divided(
+        self, phrases: Sequence[Span], judge: Callable[[Sequence[Span]], Verdict]
+    ) -> list[Stretch]:
+        splits = [(phrases[:i], phrases[i:]) for i in range(1, len(phrases))]
+        if splits:
+            left, right = min(splits, key=lambda sides: self._odds(*sides))
+            odds = self._odds(left, right) * (_seconds(phrases) <= self.longest_s)
+        if not splits or odds >= _CERTAIN:
+            return [(phrases, judge(phrases))]
+        parts = self._divided(left, judge) + self._divided(right, judge)
+        first, second = (verdict.undoubted for _, verdict in parts[:2])
+        # How much likelier these two answers are for one emotion than for any two.
+        if len(parts) > 2 or odds * len(first) * (first @ second) < 1:
+            return parts
+        whole = judge(phrases)
+        sentences = min(_seconds(left), _seconds(right)) >= self.shortest_s
+        invented = whole.probabilities.argmax() not in (first.argmax(), second.argmax())
+        return parts if sentences and invented else [(phrases, whole)]
+
+    def stretches(
+        self, passage: Passage, judge: Callable[[Sequence[Span]], Verdict]
+    ) -> list[Stretch]:
+        return self._divided(list(self._shortened(passage)), judge)
+
+
+def pooled(probabilities: Floats, durations: Sequence[float]) -> Floats:
+    """The mean by duration, but an emotion that leads in no stretch is held just behind."""
+    mean = np.average(probabilities, 0, durations)
+    leads = np.isin(np.arange(len(mean)), probabilities.argmax(1))
+    if not leads[mean.argmax()]:
+        mean[~leads] = np.minimum(mean[~leads], 0.98 * mean[leads].max())
+    return np.asarray(mean / mean.sum())
