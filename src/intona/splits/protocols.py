@@ -11,7 +11,7 @@ from intona.runtime.arrays import Ints
 from intona.runtime.errors import IntonaError, log, unknown
 from intona.splits.fold import Fold
 from intona.splits.groups import apart, codes, deal, hosts, recordings, voices
-from intona.splits.parts import TEST, VALIDATION, part_name, roles_of
+from intona.splits.roles import TEST, VALIDATION, part_name, roles_of
 
 ENOUGH_VALIDATION = 600  # Utterances. Further inner parts would cost time and tell little more.
 
