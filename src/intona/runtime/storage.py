@@ -18,9 +18,11 @@ from intona.runtime.arrays import Arrays
 
 def cache_root() -> Path:
     """Where features, trained folds and downloads are kept. `INTONA_CACHE` moves it."""
+    if chosen := os.environ.get("INTONA_CACHE"):
+        return Path(chosen).resolve()
     import platformdirs
 
-    return Path(os.environ.get("INTONA_CACHE") or platformdirs.user_cache_dir("intona")).resolve()
+    return Path(platformdirs.user_cache_dir("intona")).resolve()
 
 
 def measures_folder() -> Path:
