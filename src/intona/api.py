@@ -42,6 +42,7 @@ def build_graphs(models: Iterable[ModelSpec]) -> Arrays:
 
 
 def trial(manifest: Manifest, names: Iterable[str], config: Config, folds: list[Fold]) -> Trial:
+    """The named models with their settings and graphs, ready to train on these folds."""
     models = model_specs(names, config)
     return Trial(manifest, config, models, folds, build_graphs(models))
 
@@ -58,7 +59,7 @@ def build_features(
 
 @contextmanager
 def temporary_features(trials: Sequence[Trial]) -> Iterator[Path]:
-    """A folder with the features for trials that differ in their models and folds alone."""
+    """A folder with the trials' features. They must share a corpus and feature settings."""
     with scratch_folder() as folder:
         models = [model for each in trials for model in each.models]
         build_features(trials[0].manifest, models, trials[0].config, folder)
@@ -66,6 +67,7 @@ def temporary_features(trials: Sequence[Trial]) -> Iterator[Path]:
 
 
 def cross_validate(trials: Sequence[Trial], features: Path) -> list[Evaluation]:
+    """Score each trial on its folds. Only folds that are not cached are trained."""
     results = zip(trials, predictions(trials, features), strict=True)
     return [Evaluation(each.manifest, each.config, each.folds, runs) for each, runs in results]
 

@@ -17,8 +17,8 @@ from intona.runtime.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
 ROUNDING = 1e-12  # Scores that are closer than this are equal.
-# Between two utterances of a unit. Near a score of 1 most mistakes come from a few speakers, and a
-# sample that lacks them shows no correlation.
+# The least correlation assumed between two utterances of a unit. Near a score of 1 most mistakes
+# come from a few speakers, and a sample that lacks them shows no correlation.
 _LEAST_CORRELATION = 0.01
 _UPPER = (1 + CONFIDENCE) / 2
 _Z = NormalDist().inv_cdf(_UPPER)

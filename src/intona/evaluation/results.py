@@ -16,7 +16,7 @@ from intona.splits.fold import Fold
 from intona.splits.groups import recordings, voices
 from intona.training.predictions import Predictions
 
-SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols.
+SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols with a speaker on both sides.
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intona.evaluation.jackknife import CONFIDENCE as CONFIDENCE
-from intona.evaluation.jackknife import ROUNDING, Jackknife, Measure
+from intona.evaluation.jackknife import CONFIDENCE, ROUNDING, Jackknife, Measure
 from intona.evaluation.results import Evaluation
 from intona.runtime.arrays import Ints
 from intona.training.predictions import Predictions

@@ -29,7 +29,10 @@ _CLIPS_PER_JOB = 16
 
 @dataclass(frozen=True)
 class _SetCache:
-    """One feature set of one kind of copy: a file per clip, with a checksum and the frames."""
+    """One feature set of the clean audio or of one altered copy.
+
+    Each clip has a file with a checksum and its frames. Precomputed tables are not cached.
+    """
 
     folder: Path
     spec: FeatureSpec
@@ -65,7 +68,7 @@ class _SetCache:
                 _extract([(manifest.file(u), u, [self])])
 
 
-_Work = tuple[Path, Utterance, list[_SetCache]]
+_Work = tuple[Path, Utterance, list[_SetCache]]  # A clip, and the caches that lack it.
 
 
 def _extract(job: list[_Work]) -> None:

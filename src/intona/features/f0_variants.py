@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from intona.features.grid import deltas
 from intona.runtime.arrays import Floats
 
-COLUMNS = (
+F0_VARIANTS = (
     "dif_f0",
     "f0_norm_aver",
     "f0_norm_min_max",

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from intona.features.f0_variants import COLUMNS as F0_VARIANT_COLUMNS
-from intona.features.f0_variants import f0_variants
+from intona.features.f0_variants import F0_VARIANTS, f0_variants
 from intona.features.grid import FrameSettings, Grid, deltas
 from intona.features.moments import (
     LTAS_COLUMNS,
@@ -32,7 +31,7 @@ COLUMNS = [
     "harmonicity_db",
     *MOMENT_COLUMNS,
     *LTAS_COLUMNS,
-    *F0_VARIANT_COLUMNS,
+    *F0_VARIANTS,
 ]
 
 

@@ -74,5 +74,5 @@ def write_store(folder: Path, clips: Iterable[Floats], columns: Sequence[str], k
 
 
 def store_key(folder: Path) -> str:
-    """Of the audio, settings and code that a store was made from."""
+    """A digest of the audio, settings and code that a store was made from."""
     return str(read_json(folder / "about.json")["key"])

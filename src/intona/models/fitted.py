@@ -37,7 +37,7 @@ def fit_model(model: ModelSpec, task: Task, known: Ints | None = None) -> Fit:
     labels = np.searchsorted(known, task.labels)
     data = _known_emotions_only(task.data, known)
     own = replace(task, data=data, labels=labels, classes=len(known))
-    fit = model.part.fit(own, *model.settings.values())
+    fit = model.fit(own)
     # A model that holds nothing out stays uncalibrated.
     temperature = fit_temperature(fit.scores, labels[fit.heldout])[0] if len(fit.heldout) else 1.0
     state = fit.state | {
@@ -58,7 +58,7 @@ class Prediction:
 class Predictor:
     def __init__(self, model: ModelSpec, state: Arrays) -> None:
         self.model, self.state = model.name, state
-        self.scorer = model.part.load(state, *model.settings.values())
+        self.scorer = model.load(state)
 
     def __call__(self, data: Data) -> Prediction:
         output = self.scorer(_known_emotions_only(data, np.flatnonzero(self.state["known"])))

@@ -9,7 +9,8 @@ from intona.models.interface import Data, Fit, Model, Output, Scorer, Task
 from intona.runtime.arrays import Arrays, Floats
 
 _LEAST_PROBABILITY = 1e-4  # No member can veto an emotion alone.
-# Validation parts are small, so each weight stays near a share that falls with its member's loss.
+# Validation parts are small, so each weight is drawn towards a prior, in which a member with a
+# lower held-out loss has a larger share.
 _PRIOR_STD = 0.1
 _LOSS_POWER = -3
 

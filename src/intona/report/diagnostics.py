@@ -10,7 +10,7 @@ from intona.report.charts import line_chart, scatter
 from intona.report.methods import LOSSES
 from intona.report.page import Block, Folded
 from intona.report.subject import Subject
-from intona.report.tabular import Cell
+from intona.report.tabular import Value
 from intona.runtime.arrays import Floats, Ints
 from intona.training.predictions import Predictions
 
@@ -81,7 +81,7 @@ def _calibration_scores(probabilities: Floats, actual: Ints) -> list[float]:
 def calibration(subject: Subject) -> list[Block]:
     evaluation = subject.evaluation
     series: dict[str, tuple[Floats, Floats]] = {}
-    rows: list[list[Cell]] = []
+    rows: list[list[Value]] = []
     for model in subject.ranking:
         pairs = [(r.probabilities, evaluation.actual[r.rows]) for r in evaluation.runs_of(model)]
         scores = np.mean([_calibration_scores(*pair) for pair in pairs], 0).tolist()
@@ -147,7 +147,9 @@ def embeddings(subject: Subject) -> list[Block]:
     if not runs:
         return []
     figures = [embedding_figure(subject, run) for run in runs]
-    rows: list[list[Cell]] = [[r.model, loss, mean_spread_ratio(evaluation, r.model)] for r in runs]
+    rows: list[list[Value]] = [
+        [r.model, loss, mean_spread_ratio(evaluation, r.model)] for r in runs
+    ]
     other = next(name for name in LOSSES if name != loss)
     caption = "Spread within emotions over spread between them"
     return [

@@ -15,7 +15,7 @@ from intona.features.pitch import f0_hz
 from intona.report.charts import box_chart
 from intona.report.page import Block, Clip, Folded
 from intona.report.subject import Subject, counted
-from intona.report.tabular import Cell
+from intona.report.tabular import Value
 from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.errors import IntonaError, log
 
@@ -58,7 +58,7 @@ def mistakes(subject: Subject) -> list[Block]:
     if not len(wrong):
         return [f"{subject.best} made no mistake."]
     clips: list[Block] = []
-    rows: list[list[Cell]] = []
+    rows: list[list[Value]] = []
     for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES]]:
         u, said = manifest.utterances[run.rows[i]], subject.labels[predicted[i]]
         samples = _excerpt(manifest, u, CLIP_S)
@@ -110,7 +110,7 @@ def acoustics(subject: Subject) -> list[Block]:
         by_emotion[utterance.emotion].append(utterance)
     each, unreadable = max(1, F0_CLIPS // len(by_emotion)), 0
     pitches, levels = {}, {}
-    rows: list[list[Cell]] = []
+    rows: list[list[Value]] = []
     for label in subject.labels:
         chosen = _spread_over_speakers(by_emotion[label], each)
         read = [s for u in chosen if (s := _excerpt(manifest, u, F0_CLIP_S)) is not None]
@@ -147,7 +147,7 @@ def corpus(subject: Subject, warnings: Sequence[str]) -> list[Block]:
     groups = defaultdict(list)
     for utterance in manifest.utterances:
         groups[utterance.emotion].append(utterance)
-    rows: list[list[Cell]] = [
+    rows: list[list[Value]] = [
         [
             name,
             len(members),

@@ -7,9 +7,9 @@ from statistics import fmean, stdev
 import numpy as np
 
 from intona.evaluation.baseline import BASELINE, FACTORS
+from intona.evaluation.jackknife import CONFIDENCE
 from intona.evaluation.scores import per_emotion, row_shares
 from intona.evaluation.statistics import (
-    CONFIDENCE,
     METRICS,
     chance,
     pooled_confusion,
@@ -19,7 +19,7 @@ from intona.report.charts import grouped_bars, heat_map, interval_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Answer, Block, Folded
 from intona.report.subject import Subject, counted, joined, ties
-from intona.report.tabular import Cell, PValue
+from intona.report.tabular import PValue, Value
 
 SIGNIFICANCE = 1 - CONFIDENCE
 _UNKNOWN = "(unknown)"
@@ -73,7 +73,7 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
 def models(subject: Subject) -> list[Block]:
     evaluation, inference, guess = subject.evaluation, subject.inference, chance(subject.evaluation)
     header = ["Model", *(name + end for name in METRICS.values() for end in ("", " low", " high"))]
-    rows: list[list[Cell]] = [
+    rows: list[list[Value]] = [
         [model, *(value for metric in METRICS for value in inference.interval(model, metric))]
         for model in subject.ranking
     ]
@@ -124,7 +124,7 @@ def comparisons(subject: Subject) -> list[Block]:
     if not pairs:
         return []
     header = ["Model", "Against", "UAR difference", "Low", "High", "p", "p (Holm)"]
-    rows: list[list[Cell]] = [
+    rows: list[list[Value]] = [
         [*c.models, *c.difference[:3], PValue(c.difference.p), PValue(c.p_holm)] for c in pairs
     ]
     own = len(subject.ranking) - 1
@@ -158,7 +158,7 @@ def emotions(subject: Subject) -> list[Block]:
         tables.append(
             subject.table(f"confusion-{model}", caption, ["Actual", *labels], cells, digits)
         )
-    rows: list[list[Cell]] = [
+    rows: list[list[Value]] = [
         [model, label, sizes[i], *(v[i] for v in scores[model].values())]
         for model in subject.ranking
         for i, label in enumerate(labels)
@@ -197,7 +197,7 @@ def _group_table(subject: Subject, field: str, groups: Groups, caption: str) -> 
     ends = [f"{model} {end}" for model in bounded for end in ("low", "high")]
     uars, rows = [groups.uars(model) for model in subject.ranking], []
     for name, size in groups.sizes.items():
-        cells: list[Cell] = [name, size, *(uar.get(name) for uar in uars)]
+        cells: list[Value] = [name, size, *(uar.get(name) for uar in uars)]
         for model in bounded:
             cells += groups.interval(model, name)[1:] if name in groups.compared else (None, None)
         rows.append(cells)
@@ -220,7 +220,7 @@ def _group_chart(subject: Subject, field: str, groups: Groups) -> Block:
 
 def _gaps(subject: Subject, groups: Groups, over: str) -> list[Block]:
     pairs = list(itertools.combinations([n for n in groups.compared if n != _UNKNOWN], 2))
-    rows: list[list[Cell]] = [
+    rows: list[list[Value]] = [
         [model, *pair, *groups.gap(model, *pair)] for model in subject.ranking for pair in pairs
     ]
     header = ["Model", "Gender", "Against", "UAR difference", "Low", "High"]

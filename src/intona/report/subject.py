@@ -8,7 +8,7 @@ from intona.evaluation.export import marked_name
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Inference, places
 from intona.report.charts import Heading
-from intona.report.tabular import Cell, Table
+from intona.report.tabular import Table, Value
 
 
 def about(evaluation: Evaluation) -> str:
@@ -67,7 +67,7 @@ class Subject:
         name: str,
         caption: str,
         header: Sequence[str],
-        rows: Sequence[Sequence[Cell]],
+        rows: Sequence[Sequence[Value]],
         digits: int = 3,
     ) -> Table:
         return Table(self.prefix + name, caption, header, rows, about(self.evaluation), digits)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from intona.runtime.outputs import csv_text
 
-Cell = str | int | float | None
+Value = str | int | float | None
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -47,7 +47,7 @@ class Table:
     name: str  # Of its files, without the suffix.
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]  # None and NaN are undefined.
+    rows: Sequence[Sequence[Value]]  # None and NaN are undefined.
     about: str = ""  # The data and its marks, so that they travel with the table.
     digits: int = 3
 
@@ -61,7 +61,7 @@ class Table:
         columns = range(len(self.header))
         return [not any(isinstance(row[i], str) for row in self.rows) for i in columns]
 
-    def shown(self, cell: Cell) -> str:
+    def shown(self, cell: Value) -> str:
         if cell is None or (isinstance(cell, float) and not math.isfinite(cell)):
             return "–"
         if isinstance(cell, PValue):
@@ -71,7 +71,7 @@ class Table:
     def csv(self) -> str:
         """Unrounded. A last column, `Data`, repeats `about`."""
 
-        def exact(cell: Cell) -> Cell:
+        def exact(cell: Value) -> Value:
             if isinstance(cell, float):
                 return float(cell) if math.isfinite(cell) else None
             return cell
@@ -81,7 +81,7 @@ class Table:
         return csv_text([[*self.header, *heading], *rows])
 
     def markdown(self) -> str:
-        def line(cells: Sequence[Cell]) -> str:
+        def line(cells: Sequence[Value]) -> str:
             return f"| {' | '.join(markdown_text(self.shown(cell)) for cell in cells)} |"
 
         rule = line(["---:" if numeric else "---" for numeric in self.numeric])
@@ -89,7 +89,7 @@ class Table:
         return "\n".join([caption, "", line(self.header), rule, *map(line, self.rows), ""])
 
     def latex(self) -> str:
-        def line(cells: Sequence[Cell]) -> str:
+        def line(cells: Sequence[Value]) -> str:
             return " & ".join(latex_text(self.shown(cell)) for cell in cells) + r" \\"
 
         alignment = "".join("r" if numeric else "l" for numeric in self.numeric)

@@ -4,8 +4,9 @@ import itertools
 
 from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.export import marked_name
+from intona.evaluation.jackknife import CONFIDENCE
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import CONFIDENCE, METRICS, Inference, chance, places
+from intona.evaluation.statistics import METRICS, Inference, chance, places
 from intona.report.subject import joined, ties
 
 

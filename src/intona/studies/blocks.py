@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from intona.evaluation.statistics import CONFIDENCE, METRICS, chance
+from intona.evaluation.jackknife import CONFIDENCE
+from intona.evaluation.statistics import METRICS, chance
 from intona.report.charts import Heading, interval_chart
 from intona.report.subject import about
 from intona.report.svg import Figure
-from intona.report.tabular import Cell, Table
+from intona.report.tabular import Table, Value
 from intona.studies.panel import Panel, corpus_title
 
 
@@ -21,7 +22,7 @@ def uar_chart(panel: Panel, name: str, title: str, cells: Mapping[str, str]) -> 
 def scores_table(panels: Sequence[Panel]) -> Table:
     ends = ("", " low", " high")
     header = ["Protocol", "Cell", *(name + end for name in METRICS.values() for end in ends)]
-    rows: list[list[Cell]] = [
+    rows: list[list[Value]] = [
         [panel.title, cell, *(v for metric in METRICS for v in panel.score(cell, metric=metric))]
         for panel in panels
         for cell in panel.evaluation.models

@@ -22,6 +22,8 @@ NO_AUGMENTATION: Changes = {
 
 @dataclass(frozen=True)
 class Cell:
+    """One entry of a study's table: a model with some settings changed."""
+
     name: str
     model: str
     changes: Changes = field(default_factory=dict)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from intona.evaluation.statistics import CONFIDENCE
+from intona.evaluation.jackknife import CONFIDENCE
 from intona.report.tabular import Table
 
 Points = tuple[float, float, float]  # Estimate, low and high, in percentage points.

@@ -8,7 +8,7 @@ import numpy as np
 from intona import api
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
-from intona.features.f0_variants import COLUMNS as F0_VARIANTS
+from intona.features.f0_variants import F0_VARIANTS
 from intona.features.store import Clips
 from intona.models.calibration import log_softmax
 from intona.models.gmm.mixture import FRAMES_PER_COMPONENT, largest_size
@@ -34,7 +34,7 @@ def cells(sets: Sequence[str], sizes: Sequence[int]) -> list[str]:
 
 @dataclass(frozen=True)
 class Room:
-    """The sizes that a test's training side has the frames for."""
+    """The values of M, among those asked for, that a test's training side has the frames for."""
 
     asked: tuple[int, ...]
     scarcest: str  # The emotion with the fewest training frames.
@@ -76,7 +76,7 @@ def _room(manifest: Manifest, clips: Clips, fold: Fold, asked: tuple[int, ...]) 
 
 
 def _sweeps(trial: Trial, room: Room, columns: Sequence[str]) -> dict[str, Trial]:
-    """By the name of its columns, a trial of every size in the room."""
+    """A trial for each parameter set at every M that fits, and for each F0 variant at one M."""
 
     def sweep(sizes: tuple[int, ...], features: str, columns: Sequence[str] = ()) -> Trial:
         changes = {"gmm.features": features, "gmm.columns": list(columns), "repeats": 1}
@@ -91,14 +91,14 @@ def _sweeps(trial: Trial, room: Room, columns: Sequence[str]) -> dict[str, Trial
 
 
 def _runs(name: str, trial: Trial, run: Predictions) -> Iterator[Predictions]:
-    """The probabilities are not calibrated: only the largest of each row is used."""
-    sizes, known = (
-        trial.models[0].settings["sizes"],
-        np.unique(trial.manifest.label_numbers()[trial.folds[0].train]),
-    )
-    for cell, scores in zip(
-        cells([name], sizes), np.hsplit(run.embeddings, len(sizes)), strict=True
-    ):
+    """Split a sweep's predictions into one run for each M.
+
+    Their probabilities are not calibrated, since the study uses only the most probable emotion.
+    """
+    sizes = trial.models[0].settings["sizes"]
+    known = np.unique(trial.manifest.label_numbers()[trial.folds[0].train])
+    by_size = np.hsplit(run.embeddings, len(sizes))
+    for cell, scores in zip(cells([name], sizes), by_size, strict=True):
         shares = np.zeros_like(run.probabilities)
         shares[:, known] = np.exp(log_softmax(scores))
         key = digest(run.key, cell)
@@ -110,25 +110,20 @@ def run_grid(
 ) -> tuple[list[Sweeps], dict[str, str]]:
     """The results of the tests that this corpus can serve, and why it cannot serve the rest."""
     folds, not_run = folds_by_protocol(manifest, config, TESTS)
-    whole = api.trial(
-        manifest, ["gmm"], with_overrides(config, {"gmm.features": WITH_VARIANTS}), []
-    )
+    all_columns = with_overrides(config, {"gmm.features": WITH_VARIANTS})
+    whole = api.trial(manifest, ["gmm"], all_columns, [])
     with api.temporary_features([whole]) as features:
         clips = Clips.open(features / WITH_VARIANTS)
         rooms = {test: _room(manifest, clips, fold, asked) for test, (fold,) in folds.items()}
         too_small = {t: f"{r.shortage} Add recordings." for t, r in rooms.items() if not r.sizes}
         rooms = {test: room for test, room in rooms.items() if room.sizes}
         require_any(rooms, too_small)
+        trials: dict[tuple[str, str], Trial] = {}
         for test, room in rooms.items():
             if room.too_large:
                 log.warning(f"{test} stops at M = {room.sizes[-1]}. {room.shortage}")
-        trials = {
-            (test, name): sweep
-            for test, room in rooms.items()
-            for name, sweep in _sweeps(
-                replace(whole, folds=folds[test]), room, clips.columns
-            ).items()
-        }
+            sweeps = _sweeps(replace(whole, folds=folds[test]), room, clips.columns)
+            trials |= {(test, name): sweep for name, sweep in sweeps.items()}
         evaluations = api.cross_validate(list(trials.values()), features)
     runs: dict[str, list[Predictions]] = {test: [] for test in rooms}
     for ((test, name), trial), evaluation in zip(trials.items(), evaluations, strict=True):

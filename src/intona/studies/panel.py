@@ -63,7 +63,7 @@ def panel_of(
 
 
 def shared_marks(panels: Sequence[Panel]) -> list[str]:
-    """Those of every panel. A mark of some protocols alone stands beside those protocols."""
+    """The marks that every panel has. Any other is shown beside its own protocol."""
     return [m for m in panels[0].evaluation.marks if all(m in p.evaluation.marks for p in panels)]
 
 

@@ -33,7 +33,7 @@ _MOST_WARNINGS = 12
 class Design:
     settings: Callable[[Manifest, bool], Changes]  # What the study fixes, whatever the user set.
     run: Callable[[Manifest, Config, bool], Study]
-    sections: tuple[str, ...]  # Of params.yaml, that its models read.
+    sections: tuple[str, ...]  # The sections of params.yaml that its models read.
 
 
 STUDIES = {

@@ -1,4 +1,7 @@
-"""Mixtures of several sizes as one model, since growing the largest passes through the others."""
+"""A sweep: `gmm` at several values of M, trained and cached as one model.
+
+A mixture grows by doubling, so training the largest gives all the smaller ones on the way.
+"""
 
 from dataclasses import replace
 
@@ -21,7 +24,7 @@ def fit(task: Task, settings: GmmSettings, device: Device, sizes: tuple[int, ...
 
 
 def load(state: Arrays, settings: GmmSettings, device: Device, sizes: tuple[int, ...]) -> Scorer:
-    """An utterance's embedding is its scores at every size, end to end."""
+    """The scores at every M come back side by side, in place of an embedding."""
     states = [
         {name.partition(".")[2]: state[name] for name in state if name.startswith(f"{i}.")}
         for i in range(len(sizes))

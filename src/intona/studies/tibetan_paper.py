@@ -7,8 +7,7 @@ from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.report.page import Block, Section
 from intona.report.subject import about
-from intona.report.tabular import Cell as Value
-from intona.report.tabular import Table
+from intona.report.tabular import Table, Value
 from intona.studies.blocks import uar_chart
 from intona.studies.cells import NO_AUGMENTATION, Cell, run_cells
 from intona.studies.claims import Claim, Finding

@@ -9,12 +9,12 @@ from intona.evaluation.marks import SPEAKER_DEPENDENT
 from intona.evaluation.results import SHARING_SPEAKERS
 from intona.evaluation.scores import per_emotion, row_shares
 from intona.evaluation.statistics import pooled_confusion
-from intona.features.f0_variants import COLUMNS as F0_VARIANTS
+from intona.features.f0_variants import F0_VARIANTS
 from intona.report.charts import Heading, grouped_bars, heat_map, line_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Block, Folded, Section
 from intona.report.subject import about
-from intona.report.tabular import Cell, Table
+from intona.report.tabular import Table, Value
 from intona.runtime.arrays import Floats
 from intona.studies.mixture_grid import (
     PLATEAU_SIZE,
@@ -61,7 +61,7 @@ def _one_test(test: Sweeps) -> Section:
         return Table(title, caption, [first, *labels], rows, data, digits=1)
 
     curves = {s: (room.sizes, [_uar(test, [s], [size]) for size in room.sizes]) for s in SETS}
-    grid: list[list[Cell]] = [[m, *(_uar(test, [s], [m]) for s in SETS)] for m in room.sizes]
+    grid: list[list[Value]] = [[m, *(_uar(test, [s], [m]) for s in SETS)] for m in room.sizes]
     grid += [[f"{size}: too large", *[None] * len(SETS)] for size in room.too_large]
     # Every M scores the same utterances, so the recall of the summed counts is the mean recall.
     counts = [sum(pooled_confusion(evaluation, c) for c in cells([s], room.sizes)) for s in SETS]
@@ -187,7 +187,7 @@ def _variants(tests: Sequence[Sweeps]) -> Section:
 
 def _reference(tests: Sequence[Sweeps]) -> Section:
     paper = paper_title("BKEmo", tests[0].panel.evaluation.manifest)
-    rows: list[Sequence[Cell]] = []
+    rows: list[Sequence[Value]] = []
     for test in tests:
         name, sizes = test.panel.protocol, test.room.sizes
         best, base = (_uar(test, [s], sizes) for s in (WITH_VARIANTS, WITHOUT_VARIANTS))

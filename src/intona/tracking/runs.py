@@ -26,8 +26,6 @@ from intona.evaluation.statistics import METRICS, interval, pooled_confusion
 from intona.runtime.keys import digest
 from intona.tracking.connection import Connection, connect
 
-__all__ = ["connect", "provenance", "track"]
-
 KEY_TAG = "intona.key"
 PARENT_TAG = "mlflow.parentRunId"
 _PLAIN_LABEL = re.compile(r"[\w -]{0,99}\w")  # MLflow refuses punctuation and combining marks.

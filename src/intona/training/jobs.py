@@ -24,8 +24,8 @@ from intona.runtime.workers import one_thread, run_jobs
 from intona.splits.fold import Fold
 from intona.training.predictions import FoldDetail, Predictions
 
-_STATE = "state/"
-_MEMORY_GB = 1.5  # That one job needs.
+_STATE = "state/"  # The prefix of a model's own arrays within a cached result.
+_JOB_MEMORY_GB = 1.5
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,17 @@ class Trial:
 
 @dataclass(frozen=True)
 class _Job:
+    """One model on one fold with one seed."""
+
     model: ModelSpec
     fold: Fold
     seed: int
-    labels: Ints  # Of the whole corpus.
+    labels: Ints  # For every row of the manifest.
     classes: int
     features: Path  # The folder of the feature stores.
     graph: Floats | None
     members: tuple["_Job", ...]
-    path: Path  # In the cache.
+    path: Path  # Where its result is cached. The name is a key for all that decides the result.
 
     def data(self, requests: Sequence[Request], rows: Ints) -> Data:
         stores = {r: Clips.open(self.features / r.whole.folder) for r in requests}
@@ -97,14 +99,15 @@ def _train(job: _Job) -> Arrays:
     if len(fold.test):
         prediction = Predictor(model, fit.state)(scored)
         result |= {"probabilities": prediction.probabilities, "embeddings": prediction.embeddings}
-    else:
+    else:  # A fold with nothing to score is fitted for a bundle, which needs the model itself.
         result |= {"probabilities": probabilities[:0]}
         result |= {_STATE + name: array for name, array in fit.state.items()}
     write_arrays(job.path, result)
     return result
 
 
-def _train_quietly(job: _Job) -> None:
+def _train_into_cache(job: _Job) -> None:
+    """Returns nothing, so that a worker does not send the arrays back."""
     _train(job)
 
 
@@ -135,7 +138,7 @@ def _run(jobs: list[_Job], run: RunConfig) -> None:
     while waiting:
         ready = [j for j in waiting.values() if not any(m.path in waiting for m in j.members)]
         title = ", ".join(dict.fromkeys(job.model.name for job in ready))
-        run_jobs(_train_quietly, ready, run, title, _MEMORY_GB)
+        run_jobs(_train_into_cache, ready, run, title, _JOB_MEMORY_GB)
         for job in ready:
             del waiting[job.path]
 
@@ -153,6 +156,7 @@ def _key(jobs: list[_Job]) -> str:
 
 
 def _pooled(jobs: list[_Job]) -> Predictions:
+    """The folds of one model and seed, joined in the manifest's order."""
     results = _results(jobs)
     rows = np.concatenate([job.fold.test for job in jobs])
     order = np.argsort(rows)

@@ -24,11 +24,11 @@ class Predictions:
 
     model: str
     seed: int
-    key: str  # Of the code, settings and data: equal keys mean equal predictions.
-    rows: Ints  # Of the manifest.
+    key: str  # A digest of the code, settings and data: equal keys mean equal predictions.
+    rows: Ints  # The manifest's rows that were scored.
     folds: Ints  # For each row, its fold's position in `details`.
     probabilities: Floats  # [rows, labels]
-    embeddings: Floats  # [rows, width]; comparable within a fold only. Width 0 but for networks.
+    embeddings: Floats  # [rows, width], comparable only within a fold. Width 0 if there are none.
     details: tuple[FoldDetail, ...]
 
     @property

@@ -30,7 +30,8 @@ _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech-
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    checkpoints: dict[str, str] = field(compare=False)  # Keys hold the weights' digest instead.
+    # Left out of cache keys, which hold a digest of the weights and not their name.
+    checkpoints: dict[str, str] = field(compare=False)
     depth: tuple[float, float]
     precision: Literal["auto", "float32"]
     copies: tuple[Copy, ...]

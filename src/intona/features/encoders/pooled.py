@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 WINDOW_S = 30
 _LEAST_SAMPLES = RATE_HZ // 10
 POOLINGS = ("mean", "std")
-MEMORY_GB = {"whisper_base": 0.8, "whisper_small": 1.5, "whisper_large": 4}  # Of one worker.
+# The encoders' names, each with the memory in GB that one worker needs for it.
+ENCODERS = {"whisper_base": 0.8, "whisper_small": 1.5, "whisper_large": 4}
 
 
 class Encoder(Protocol):
@@ -75,5 +76,5 @@ SETS = [
         resolve=functools.partial(checkpoint_of, name),
         memory_gb=memory_gb,
     )
-    for name, memory_gb in MEMORY_GB.items()
+    for name, memory_gb in ENCODERS.items()
 ]

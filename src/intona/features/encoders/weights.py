@@ -44,7 +44,7 @@ def preprocessing(folder: Path) -> dict[str, Any]:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """The files that hold the weights. None if any of them is missing."""
+    """The files that hold the weights. Empty if any of them is missing."""
     for first, *sharded in LAYOUTS:
         if (folder / first).is_file():
             names = (

@@ -23,7 +23,7 @@ from intona.runtime.storage import cache_root, read_entry, write_arrays
 from intona.runtime.workers import one_thread
 
 _FFT, _HOP = 400, 160
-_STEPS = 1500  # In 30 s.
+_STEPS = 1500  # The encoder's steps in its full window of 30 s.
 _TAIL_STEPS = 8  # Real padding after the clip, at least; lengths round up to its multiples.
 _THINNING = 12  # One stored key stands for this many steps of padding.
 _Context = list[tuple[Tensor, Tensor]]

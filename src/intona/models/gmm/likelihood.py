@@ -14,8 +14,8 @@ from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.runtime.devices import resolve_device
 from intona.runtime.errors import unknown
 
-MOST_FRAMES = 1_000_000  # That train one mixture, nearly three hours. More are thinned evenly.
-_CALIBRATION_PARTS = 2  # Each costs a whole fit, and they settle only a temperature.
+MOST_FRAMES = 1_000_000  # For one mixture: nearly three hours. More are thinned evenly.
+_CALIBRATION_PARTS = 2  # Inner folds used. Each costs a whole fit, just for the temperature.
 _CLIP_STD = 6
 _PARTS = ("weights", "means", "variances")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from intona.features.encoders.checkpoints import EncoderSettings
-from intona.features.encoders.pooled import MEMORY_GB as ENCODERS
+from intona.features.encoders.pooled import ENCODERS
 from intona.models.interface import Data, Fit, Model, Output, Scorer, Task
 from intona.models.kernel.tuning import fit_scaler, least_squares, scaled, training_parts, tune
 from intona.runtime.arrays import Arrays, Floats

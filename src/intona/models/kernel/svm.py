@@ -19,10 +19,12 @@ from intona.models.kernel.tuning import (
 )
 from intona.runtime.arrays import Arrays, Floats, Ints
 
-GAMMA = 0.25  # Over the number of columns.
+GAMMA = 0.25  # The kernel's gamma is this over the number of columns.
 COSTS = (2.0, 5.0, 12.0)
-MOST_PARTS = 4  # With more, one machine of a fixed size validates better than their average.
-SUPPORTS = 2500  # Of that machine.
+# A large training side is cut into parts, whose machines are averaged. With more parts than
+# MOST_PARTS, one machine with SUPPORTS support vectors validates better.
+MOST_PARTS = 4
+SUPPORTS = 2500
 _JITTER = 1e-3  # Equal supports would leave its system singular.
 _TILE = 128  # Supports that stay in a core's cache while all rows pass by.
 

@@ -13,7 +13,7 @@ from intona.models.calibration import fit_temperature
 from intona.models.interface import Task, class_weights, standardiser
 from intona.runtime.arrays import Arrays, Floats, Ints
 
-MOST_ROWS = 5000  # Of one kernel matrix. More are taken in parts.
+MOST_ROWS = 5000  # The largest kernel matrix. A training side with more rows is cut into parts.
 _CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
 
 Setting = TypeVar("Setting")

@@ -12,9 +12,10 @@ from intona.models.networks.declaration import Augment, NetworkTask
 from intona.models.networks.layers import frame_mask
 from intona.runtime.arrays import Floats, Ints
 
-# How often a copy is drawn, where others have 1. A narrow channel changes the features most.
+# Relative odds of drawing the clean audio ("") or a copy. Copies not listed have 1. `channel` is
+# drawn most, since a narrow band changes the features most.
 _DRAWS = {"": 2.0, "channel": 2.5}
-_LENGTH_JITTER = 0.05  # Sorting by a noisy length changes a batch's company every epoch.
+_LENGTH_JITTER = 0.05  # Sorting by a noisy length makes other batches in every epoch.
 
 
 def _outside_runs(sizes: Ints, longest_share: float, size: int, rng: np.random.Generator) -> Floats:

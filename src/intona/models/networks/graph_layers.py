@@ -8,7 +8,10 @@ from torch import Tensor, nn
 
 
 class _Propagate(torch.autograd.Function):
-    """Each node's weighted sum of three nodes. The gradient is the same along reversed edges."""
+    """Each node's weighted sum of three nodes. The gradient is that sum along reversed edges.
+
+    With plain autograd, an epoch on one core takes 10% longer for gcn_bilstm and 12% for gcn.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, sources: Tensor, weights: Tensor, reverse: Tensor) -> Tensor:

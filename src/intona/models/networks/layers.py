@@ -19,7 +19,10 @@ def masked_mean(x: Tensor, lengths: Tensor) -> Tensor:
 
 
 class _MeanAndStd(torch.autograd.Function):
-    """Its gradient takes two passes over the frames, where autograd's takes eight."""
+    """Pooling whose gradient takes two passes over the frames, where autograd's takes eight.
+
+    With plain autograd, an epoch on one core takes 4% longer for gcn_bilstm and 6% for gcn.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, shares: Tensor) -> Tensor:
