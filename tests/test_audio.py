@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from encoded import encode
 
-from intona.audio import loading as audio
+from intona.audio import loading
 from intona.audio.loading import (
     RATE_HZ,
     AudioError,
@@ -113,7 +113,7 @@ def test_a_segment_past_the_end_is_refused(files, name, times):
 
 @pytest.mark.parametrize("name", ["a.wav", "a.m4a", "live.webm"])
 def test_the_length_limit_spares_segments_and_streams(files, name, monkeypatch):
-    monkeypatch.setattr(audio, "MAX_UTTERANCE_S", 2)
+    monkeypatch.setattr(loading, "MAX_UTTERANCE_S", 2)
     with pytest.raises(AudioError, match="limit of 2 s"):
         load_audio(files[name])
     assert len(load_audio(files[name], 1, 3)) == 2 * RATE_HZ

@@ -1,6 +1,6 @@
 import pytest
 
-from intona.api import check_names
+from intona import evaluate
 from intona.runtime.errors import IntonaError
 from intona.settings import load_config, with_overrides
 
@@ -64,6 +64,6 @@ def test_columns_are_taken_as_they_are_typed():
         ("encoder.checkpoints.hubert=x", "Choose from: whisper_base, "),
     ],
 )
-def test_a_mistake_names_the_valid_choices(setting, message):
+def test_a_mistake_names_the_valid_choices_before_the_corpus_is_read(setting, message, tmp_path):
     with pytest.raises(IntonaError, match=message):
-        check_names(load_config([setting]))
+        evaluate(tmp_path / "absent", None, load_config([setting]))

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 import torch
 
-from intona.features.sets import EXTRACTORS
+from intona.registry import Registry
 from intona.runtime import devices
 from intona.runtime.errors import IntonaError
 
 
 def test_torch_is_imported_only_if_its_build_could_use_a_gpu():
-    code = "from intona.runtime.devices import *; import sys; resolve_device('auto'); print(*sys.modules)"
+    code = "from intona.runtime.devices import *; import sys\n"
+    code += "resolve_device('auto'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert (b"torch" in loaded.split()) == bool(torch.version.cuda or torch.version.hip)
 
@@ -73,4 +74,4 @@ def test_the_cluster_recipes_leave_room_for_the_largest_encoder():
     limits_gb = re.findall(r"--(?:mem-per-cpu=|memory-limit )(\d+)G", page)
     assert len(limits_gb) == 3
     # Dask pauses a worker at 80% of its limit.
-    assert 0.8 * min(map(int, limits_gb)) > max(e.memory_gb for e in EXTRACTORS.values())
+    assert 0.8 * min(map(int, limits_gb)) > max(s.memory_gb for s in Registry().sets.values())

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from intona.corpus import combine as module
 from intona.corpus.combine import combine
 from intona.corpus.manifest import Manifest, Utterance
 from intona.runtime.errors import IntonaError
@@ -11,7 +10,7 @@ from intona.settings import load_config
 
 @pytest.fixture(autouse=True)
 def no_audio(monkeypatch):
-    monkeypatch.setattr(module, "with_copies", lambda rows, *_: rows)
+    monkeypatch.setattr("intona.corpus.combine.with_copies", lambda rows, *_: rows)
 
 
 def corpus(name, emotions, folder, speakers=("",), genders="?"):
@@ -39,7 +38,8 @@ def test_combining_needs_other_corpora_with_two_shared_emotions(tmp_path):
     with pytest.raises(IntonaError, match=r"ingest\.label_map"):
         combine(main, [corpus("other", "bc", tmp_path)], load_config())
     with pytest.raises(IntonaError, match="used twice"):
-        combine(main, [main], load_config())
+        combine(main, [corpus("main", "abc", tmp_path)], load_config())
+    assert combine(main, [main], load_config()) == main
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import time
 import pytest
 
 from intona import extract_features
-from intona.audio import loading as audio
+from intona.audio import loading
 from intona.corpus import measures
 from intona.corpus.ingest import ingest
-from intona.runtime import workers as parallel
+from intona.runtime import workers
 from intona.runtime.errors import IntonaError
 from intona.settings import load_config
 
@@ -85,7 +85,7 @@ def test_a_changed_decoder_costs_one_run(record, decoded, monkeypatch, tmp_path)
     root, config = record(*NAMES), load_config(["run.workers=1"])
     decoded()
     with monkeypatch.context() as earlier:
-        earlier.setattr(audio, "_mono", lambda samples: samples[:, 0] * 0.999)
+        earlier.setattr(loading, "_mono", lambda samples: samples[:, 0] * 0.999)
         ingest(root, config)
     with pytest.raises(IntonaError, match="Run again"):
         extract_features(root, ["spectrogram"], tmp_path / "out", config)
@@ -98,6 +98,6 @@ def test_workers_give_the_same_manifest(record, monkeypatch):
     monkeypatch.setattr(measures, "_SETTLED_NS", 60 * 10**9)
     alone = ingest(root, load_config())
     monkeypatch.setattr(measures, "_WORKERS_REPAY_FROM_S", 0)
-    monkeypatch.setattr(parallel, "_TIMED_ITEMS", 1)
-    monkeypatch.setattr(parallel, "_JOB_S", 1e-9)
+    monkeypatch.setattr(workers, "_TIMED_ITEMS", 1)
+    monkeypatch.setattr(workers, "_JOB_S", 1e-9)
     assert ingest(root, load_config(["run.workers=2"])) == alone

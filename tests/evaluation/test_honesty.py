@@ -9,11 +9,11 @@ from sklearn import metrics
 
 from intona import IntonaError, evaluate
 from intona.evaluation.scores import score
-from intona.registry import MODELS
-from intona.training import jobs as crossval
+from intona.registry import Registry
+from intona.training import jobs
 from intona.training.predictions import load_predictions, save_predictions
 
-ALL = [name for name in MODELS if name not in ("whisper_small", "whisper_large")]
+ALL = [name for name in Registry().models if name not in ("whisper_small", "whisper_large")]
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +114,9 @@ def test_results_carry_their_marks(tiny, setting, marks):
 @pytest.fixture
 def trained(monkeypatch):
     """The names of the models that are fitted, in order."""
-    names, fit = [], crossval.fit_model
+    names, fit = [], jobs.fit_model
     monkeypatch.setattr(
-        crossval, "fit_model", lambda task, *a: names.append(task.name) or fit(task, *a)
+        jobs, "fit_model", lambda model, *a: names.append(model.name) or fit(model, *a)
     )
     return names
 

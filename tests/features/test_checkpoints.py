@@ -16,10 +16,9 @@ from bundled import files, tiny
 from safetensors.torch import load_file, save_file
 
 import intona
-from intona.features.encoders import pooled as encoder
-from intona.features.encoders.checkpoints import checkpoint_of
+from intona.features.encoders import pooled
 from intona.features.encoders.hub import PINNED
-from intona.features.sets import Recipe
+from intona.registry import Resolver
 
 SAMPLES = np.random.default_rng(0).normal(0, 0.05, 8000).astype(np.float32)
 FIRST, SECOND = "1" * 40, "2" * 40
@@ -29,9 +28,17 @@ def using(name):
     return tiny({"encoder.checkpoints.whisper_base": str(name), "encoder.precision": "float32"})
 
 
+def spec_of(config):
+    return Resolver(config).features("whisper_base").spec
+
+
+def checkpoint(name):
+    return spec_of(using(name)).arguments[0]
+
+
 def features(name):
-    encoder._encoder.cache_clear()
-    return encoder.extract(SAMPLES, checkpoint_of("whisper_base", using(name)))
+    pooled._encoder.cache_clear()
+    return pooled.extract(SAMPLES, checkpoint(name))
 
 
 def saved_as(source, folder, file, shards=1, change=lambda tensor: tensor):
@@ -132,17 +139,17 @@ def test_float16_weights_give_what_the_same_values_do_in_float32(wav2vec2):
 @pytest.mark.parametrize("lost", ["config.json", "preprocessor_config.json", "model.safetensors"])
 def test_a_download_that_was_cut_short_is_completed(lost, hub, wav2vec2):
     hub.commits[FIRST] = wav2vec2("upstream")
-    folder = checkpoint_of("whisper_base", using("someone/model")).folder
+    folder = checkpoint("someone/model").folder
     (folder / lost).unlink()
-    checkpoint_of("whisper_base", using("someone/model"))
+    checkpoint("someone/model")
     assert (folder / lost).exists()
     hub.commits.clear()  # Once whole, it needs no hub.
-    assert checkpoint_of("whisper_base", using("someone/model")).commit == FIRST
+    assert checkpoint("someone/model").commit == FIRST
 
 
 def test_do_normalize_tells_checkpoints_apart(wav2vec2, tmp_path):
     scaled, raw = using(wav2vec2("scaled")), using(wav2vec2("raw", normalize=False))
-    assert Recipe.of("whisper_base", scaled).key != Recipe.of("whisper_base", raw).key
+    assert spec_of(scaled).key != spec_of(raw).key
     bundle = intona.train("demo", "whisper_base", tmp_path / "bundle", scaled)
     with pytest.raises(intona.IntonaError, match="do_normalize set to False, not True"):
         intona.load(bundle, raw)
@@ -156,7 +163,7 @@ def test_a_bundle_outlives_an_upload_to_the_hub(hub, tmp_path):
     bundle = intona.train("demo", "whisper_base", tmp_path / "bundle", using("someone/whisper"))
     expected = intona.load(bundle).predict(files()[0])
     hub.upload()
-    assert checkpoint_of("whisper_base", using("someone/whisper")).commit == SECOND
+    assert checkpoint("someone/whisper").commit == SECOND
     for machine in (None, using("someone/whisper")):
         assert intona.load(bundle, machine).predict(files()[0]) == expected
     del hub.commits[FIRST]
@@ -186,6 +193,6 @@ def test_a_bundle_of_the_first_release_finds_its_encoder(hub, tmp_path, monkeypa
 def test_prediction_needs_no_cache(random_whisper, tmp_path, monkeypatch):
     bundle = intona.train("demo", "whisper_base", tmp_path / "bundle", using(random_whisper))
     expected = intona.load(bundle).predict(clip := files()[0])
-    encoder._encoder.cache_clear()
+    pooled._encoder.cache_clear()
     monkeypatch.setenv("INTONA_CACHE", str(bundle / "README.md" / "cannot-be-made"))
     assert intona.load(bundle, using(random_whisper)).predict(clip) == expected

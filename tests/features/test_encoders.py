@@ -9,7 +9,7 @@ import transformers
 
 from intona.audio.level import prepare
 from intona.audio.loading import load_audio
-from intona.features.encoders import pooled as encoder
+from intona.features.encoders import pooled
 from intona.features.encoders.checkpoints import checkpoint_of
 from intona.features.encoders.whisper import Whisper, log_mel
 from intona.runtime.devices import has_bfloat16
@@ -22,7 +22,7 @@ SAMPLES = np.random.default_rng(0).normal(0, 0.05, 20_000).astype(np.float32)
 def checkpoint(tiny):
     def of(name, *overrides):
         settings = [f"encoder.checkpoints.whisper_base={name}", "encoder.precision=float32"]
-        return checkpoint_of("whisper_base", tiny(*settings, *overrides))
+        return checkpoint_of("whisper_base", tiny(*settings, *overrides).encoder, "cpu")
 
     return of
 
@@ -76,9 +76,9 @@ def test_stored_padding_stands_in_for_real_padding(shared, checkpoint, tiny):
 def test_a_clip_over_30_s_is_windowed_not_cut(random_whisper, checkpoint):
     found = checkpoint(random_whisper)
     early, late = np.resize(SAMPLES, 16 * 16_000), np.sin(np.arange(16 * 16_000, dtype="f4")) / 9
-    means = np.array(["_mean_" in name for name in encoder.columns(found)])
-    whole = encoder.extract(np.concatenate([early, late]), found)[0, means]
-    halves = [encoder.extract(half, found)[0, means] for half in (early, late)]
+    means = np.array(["_mean_" in name for name in pooled.columns(found)])
+    whole = pooled.extract(np.concatenate([early, late]), found)[0, means]
+    halves = [pooled.extract(half, found)[0, means] for half in (early, late)]
     np.testing.assert_allclose(whole, np.mean(halves, 0), atol=1e-4)
     assert np.abs(whole - halves[0]).max() > 0.05
 
@@ -105,7 +105,7 @@ def test_a_wav2vec2_folder_works_through_the_same_setting(tmp_path, checkpoint):
     with torch.inference_mode():
         values = inputs(SAMPLES, sampling_rate=16_000, return_tensors="pt").input_values
         state = model(values, output_hidden_states=True).hidden_states[2][0]
-    row = encoder.extract(SAMPLES, checkpoint(tmp_path, "encoder.depth=[0.5, 0.5]"))[0]
+    row = pooled.extract(SAMPLES, checkpoint(tmp_path, "encoder.depth=[0.5, 0.5]"))[0]
     np.testing.assert_allclose(
         row, torch.cat([state.mean(0), state.std(0, correction=0)]), atol=1e-4
     )

@@ -8,8 +8,7 @@ from scipy import stats
 from intona.audio.altered import COPIES, altered
 from intona.audio.level import LEVEL_RMS, prepare, speech_span
 from intona.audio.loading import load_audio
-from intona.features import frame35, spectrogram
-from intona.features import functionals as statistics
+from intona.features import frame35, functionals, spectrogram
 from intona.features.grid import Grid, deltas
 from intona.settings import load_config
 
@@ -87,13 +86,13 @@ def test_summaries_equal_numpy_and_scipy():
     values = np.random.default_rng(0).gamma(2, size=(101, 3)).astype(np.float32)
     quantiles = np.quantile(values, [0.02, 0.2, 0.5, 0.8, 0.98], axis=0)
     expected = [values.mean(0), values.std(0), np.arcsinh(stats.skew(values)), *quantiles]
-    np.testing.assert_allclose(statistics.summaries(values), expected, rtol=1e-4)
+    np.testing.assert_allclose(functionals.summaries(values), expected, rtol=1e-4)
 
 
 def test_statistics_stand_under_their_names():
     def named(samples):
-        row = statistics.extract(samples, CONFIG.frames)[0]
-        return dict(zip(statistics.columns(CONFIG.frames), row, strict=True))
+        row = functionals.extract(samples, CONFIG.frames)[0]
+        return dict(zip(functionals.COLUMNS, row, strict=True))
 
     pulsing = named(voice(200) * (1.2 + np.sin(2 * np.pi * 8 * TIME)).astype(np.float32))
     assert pulsing["log_f0_p50"] == pytest.approx(np.log(200), abs=0.01)
@@ -113,10 +112,10 @@ def test_any_clip_gives_finite_features_of_the_named_width(count, kind, gain, co
     clips |= {"click": np.eye(1, count, count // 2)[0], "voice": voice(150)[:count]}
     samples = (gain * clips[kind]).astype(np.float32)
     samples = prepare(altered(samples, copy, "a") if copy else samples, CONFIG.audio)
-    for extractor in (frame35, spectrogram, statistics):
+    for extractor in (frame35, spectrogram, functionals):
         values = extractor.extract(samples, CONFIG.frames)
-        frames = 1 if extractor is statistics else Grid.of(samples, CONFIG.frames).count
-        assert values.shape == (frames, len(set(extractor.columns(CONFIG.frames))))
+        frames = 1 if extractor is functionals else Grid.of(samples, CONFIG.frames).count
+        assert values.shape == (frames, len(set(extractor.COLUMNS)))
         assert values.dtype == np.float32
         assert np.isfinite(values).all()
 

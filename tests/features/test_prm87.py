@@ -9,11 +9,11 @@ from python_speech_features import delta, mfcc
 from scipy.signal import lfilter
 
 from intona.audio.loading import load_audio
-from intona.features.f0_variants import COLUMNS, f0_variants
+from intona.features.f0_variants import F0_VARIANTS, f0_variants
 from intona.features.grid import FrameSettings, Grid
 from intona.features.moments import MOMENT_COLUMNS, spectral_moments
 from intona.features.praat import bridged, one_core
-from intona.features.prm87 import columns, extract
+from intona.features.prm87 import COLUMNS, PraatSettings, extract
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.errors import IntonaError
 
@@ -38,7 +38,7 @@ def vowel(start_hz, end_hz, seconds=1.0, breath=0.03):
 
 
 def named(samples, settings=SETTINGS, gender=""):
-    return dict(zip(columns(settings), extract(samples, settings, gender).T, strict=True))
+    return dict(zip(COLUMNS, extract(samples, *settings, gender).T, strict=True))
 
 
 def sound_of(samples):
@@ -46,9 +46,8 @@ def sound_of(samples):
 
 
 def test_the_papers_sets_are_prefixes():
-    names = columns(SETTINGS)
-    assert len(set(names)) == len(names) == 87
-    assert [names[size - 1] for size in (19, 38, 57, 60, 79, 87)] == [
+    assert len(set(COLUMNS)) == len(COLUMNS) == 87
+    assert [COLUMNS[size - 1] for size in (19, 38, 57, 60, 79, 87)] == [
         "mfcc19",
         "mfcc19_delta",
         "mfcc19_delta2",
@@ -63,7 +62,7 @@ def test_the_first_sixty_match_python_speech_features():
     static = mfcc(samples, RATE_HZ, numcep=20, highfreq=7600, winfunc=np.hamming)
     orders = [static, delta(static, 2), delta(delta(static, 2), 2)]
     expected = np.hstack([order[:, 1:] for order in orders] + [order[:, :1] for order in orders])
-    assert extract(samples, SETTINGS)[:, :60] == pytest.approx(expected, abs=0.02)
+    assert extract(samples, *SETTINGS)[:, :60] == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("seconds", [1.0, 1.004, 1.008])
@@ -159,7 +158,7 @@ def test_ltas_matches_praat_on_the_half_second_around_a_frame():
 def test_f0_variants_by_hand():
     f0_hz = np.array([100.0, 150, 200, 250, 400])
     voiced = np.array([True, False, True, False, True])
-    found = dict(zip(COLUMNS, f0_variants(f0_hz, voiced, hop_s=0.01)[2], strict=True))
+    found = dict(zip(F0_VARIANTS, f0_variants(f0_hz, voiced, hop_s=0.01)[2], strict=True))
     assert found == pytest.approx(
         {
             "dif_f0": (100 + 2 * 300) / 10 / 0.01,
@@ -192,7 +191,7 @@ def test_gaps_are_bridged():
 def test_a_clip_without_voice_has_neutral_variants(samples):
     found = named(samples)
     assert (found["f0_hz"] == FRAMES.f0_floor_hz).all()
-    for name, neutral in zip(COLUMNS, [0, 1, 0.5, 0, 0, 0.5, 1, 0], strict=True):
+    for name, neutral in zip(F0_VARIANTS, [0, 1, 0.5, 0, 0, 0.5, 1, 0], strict=True):
         assert found[name] == pytest.approx(neutral, abs=1e-6)
 
 
@@ -216,7 +215,7 @@ def test_flat_pitch_is_not_magnified():
     ],
 )
 def test_odd_clips_give_finite_values(frames, samples):
-    values = extract(samples, (frames, SETTINGS[1]))
+    values = extract(samples, frames, SETTINGS[1])
     assert values.shape == (Grid.of(samples, frames).count, 87)
     assert values.dtype == np.float32
     assert np.isfinite(values).all()
@@ -228,7 +227,7 @@ def test_gender_sets_the_ceiling_only_on_request():
     assert np.median(named(samples, BY_GENDER, "female")["f0_hz"]) == pytest.approx(300, abs=1)
     assert named(samples, BY_GENDER, "male")["f0_hz"].max() <= 200
     with pytest.raises(IntonaError, match=r"praat\.gender_ceilings.*no gender"):
-        extract(samples, BY_GENDER)
+        extract(samples, *BY_GENDER)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs processor affinity")

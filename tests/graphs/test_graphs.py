@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from intona.config.schema import GraphSettings
-from intona.graphs.build import build_weights, frame_graph
+from intona.graphs.build import GraphSettings, build_weights, frame_graph
 from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import frame_mask
 from intona.runtime.errors import IntonaError

@@ -4,18 +4,19 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from bundled import demo, files, tiny
 
 import intona
-from intona.api import prepare
+from intona import api
 from intona.inference.bundle import save_bundle
-from intona.inference.packing import fit_bundle
-from intona.registry import MODELS
+from intona.registry import Registry
 from intona.splits.protocols import make_folds
-from intona.training.jobs import cross_validate
+
+MODELS = Registry().models
 
 
 def random_whisper(folder, seed):
@@ -37,9 +38,10 @@ def whisper(tmp_path_factory):
 def fitted(model, config, folder):
     """A fold's bundle, its scored utterances, and evaluation's probabilities for them."""
     fold = make_folds(demo(), config.split)[0]
-    experiment = prepare(demo(), (model,), config, folder / "features")
-    ((run,),) = cross_validate([(experiment, (model,), [fold])])
-    save_bundle(fit_bundle(experiment, demo(), model, fold), folder / "bundle")
+    trial = api.trial(demo(), [model], config, [fold])
+    with api.temporary_features([trial]) as features:
+        (run,) = api.cross_validate([trial], features)[0].runs
+        save_bundle(api.fit_bundle(replace(trial, folds=[]), features, fold), folder / "bundle")
     return folder / "bundle", [demo().utterances[row] for row in run.rows], run.probabilities
 
 
@@ -50,7 +52,7 @@ def table(results):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_gives_the_probabilities_of_evaluation(model, request, tmp_path):
     changes = {}
-    if "encoder" in MODELS[model].sections:
+    if "encoder" in MODELS[model].settings:
         changes = {f"encoder.checkpoints.{model}": str(request.getfixturevalue("whisper"))}
     bundle, scored, expected = fitted(model, tiny(changes), tmp_path)
     recognizer = intona.load(bundle, intona.load_config({"model.device": "cpu"}))

@@ -6,7 +6,7 @@ from encoded import call
 
 import intona
 from intona.inference import batch
-from intona.runtime import workers as parallel
+from intona.runtime import workers
 from intona.settings import with_overrides
 
 
@@ -14,10 +14,10 @@ from intona.settings import with_overrides
 def eager(monkeypatch):
     """The settings under which two workers take over after a few files."""
     config = tiny({"run.workers": 2})
-    if parallel.worker_count(config.run) < 2:
+    if workers.worker_count(config.run) < 2:
         pytest.skip("needs two cores")
     monkeypatch.setattr(batch, "_WORKERS_REPAY_FROM_S", 0)
-    monkeypatch.setattr(parallel, "_JOB_S", 1e-9)
+    monkeypatch.setattr(workers, "_JOB_S", 1e-9)
     return config
 
 

@@ -6,7 +6,7 @@ import pytest
 from bundled import demo, files, svm_bundle, tiny
 
 import intona
-from intona.inference.bundle import read_bundle, save_bundle
+from intona.inference.bundle import FORMAT_VERSION, read_bundle, save_bundle
 from intona.inference.card import Card, card_text
 
 
@@ -19,6 +19,10 @@ def edit(bundle, change):
     about = json.loads((bundle / "bundle.json").read_text())
     change(about)
     (bundle / "bundle.json").write_text(json.dumps(about))
+
+
+def frame_settings(about):
+    return about["features"]["statistics"]["settings"]["frames"]
 
 
 def contents(folder):
@@ -85,12 +89,12 @@ def test_an_edited_card_and_hidden_files_are_kept(bundle, caplog):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda about: about.update(format_version=2), "newer.*Upgrade"),
+        (lambda about: about.update(format_version=FORMAT_VERSION + 1), "newer.*Upgrade"),
         (lambda about: about.pop("labels"), "damaged: labels"),
         (lambda about: about["labels"].pop(), "does not fit"),
-        (lambda about: about.update(model="gmm"), "does not fit"),
+        (lambda about: about.update(model="gmm"), "does not describe gmm"),
         (lambda about: about.update(model="os.path"), "Unknown model"),
-        (lambda about: about["settings"]["frames"].update(novel=1), "newer release"),
+        (lambda about: frame_settings(about).update(novel=1), "newer release"),
     ],
 )
 def test_a_wrong_description_is_explained(bundle, change, message):
@@ -109,9 +113,14 @@ def test_a_cut_or_missing_file_is_named(bundle, name):
         intona.load(bundle)
 
 
-def test_settings_that_the_bundle_lacks_take_their_defaults(bundle, caplog):
+def test_a_setting_that_the_bundle_lacks_is_not_taken_from_the_defaults(bundle):
+    edit(bundle, lambda about: frame_settings(about).pop("window_ms"))
+    with pytest.raises(intona.IntonaError, match="lacks the setting 'window_ms'"):
+        intona.load(bundle)
+
+
+def test_only_the_machines_own_settings_apply_to_a_bundle(bundle, caplog):
     expected = intona.load(bundle).predict(files()[0])
-    edit(bundle, lambda about: about["settings"]["frames"].pop("window_ms"))
     recognizer = intona.load(bundle, intona.load_config(["frames.hop_ms=5", "model.device=cpu"]))
     assert recognizer.predict(files()[0]) == expected
     assert recognizer.config.model.device == "cpu"

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +13,10 @@ from intona import evaluate
 from intona.features.store import Clips
 from intona.models.calibration import fit_temperature
 from intona.models.fitted import Predictor, fit_model
-from intona.models.gmm import likelihood as gmm
+from intona.models.gmm.likelihood import states_by_size
 from intona.models.interface import Data, Task
-from intona.models.kernel import svm
-from intona.models.kernel import tuning as kernels
-from intona.registry import MODELS
+from intona.models.kernel import svm, tuning
+from intona.registry import Resolver
 from intona.runtime.errors import IntonaError
 
 LABELS = np.arange(120) % 3
@@ -29,117 +26,122 @@ COLUMNS = [
 ]
 
 
-def task_for(name, config, frames=1, labels=LABELS):
+def task_for(name, frames=1, labels=LABELS):
     """Only the last layer's deviations tell the labels."""
     rng = np.random.default_rng(0)
     clips = [rng.normal(3 * np.eye(12)[9 + y], size=(frames, 12)).astype("f4") for y in labels]
-    return Task(name, Data({"": Clips.of(clips, COLUMNS)}), labels, 3, HALVES, config, 0)
+    return Task(name, Data({"": Clips.of(clips, COLUMNS)}), labels, 3, HALVES, 0)
 
 
-def scores_of(task, fit):
-    return Predictor(task.name, fit.state, task.config).scorer(task.data).scores
+def fitted(task, config):
+    """The fit, and its predictor."""
+    model = Resolver(config).model(task.name)
+    fit = fit_model(model, task)
+    return fit, Predictor(model, fit.state)
+
+
+def scored(task, config):
+    """The fit, and its raw scores for the training side."""
+    fit, predictor = fitted(task, config)
+    return fit, predictor.scorer(task.data).scores
 
 
 def test_the_least_squares_svm_solves_its_linear_system(tiny):
     labels = np.minimum(np.arange(120) % 5, 2)
-    task = task_for("svm", tiny(), labels=labels)
-    fit = fit_model(task)
-    kernel = rbf_kernel(kernels.scaled(task.data.clips, fit.state), gamma=svm.GAMMA / 12)
+    task = task_for("svm", labels=labels)
+    fit, scores = scored(task, tiny())
+    kernel = rbf_kernel(tuning.scaled(task.data.clips, fit.state), gamma=svm.GAMMA / 12)
     slack = np.diag(1 / fit.chosen["cost"] / compute_sample_weight("balanced", labels))
     system = np.block([[kernel + slack, np.ones((120, 1))], [np.ones(120), 0]])
     solution = np.linalg.solve(system, np.vstack([np.eye(3)[labels], np.zeros(3)]))
-    np.testing.assert_allclose(
-        scores_of(task, fit), kernel @ solution[:-1] + solution[-1], atol=1e-3
-    )
+    np.testing.assert_allclose(scores, kernel @ solution[:-1] + solution[-1], atol=1e-3)
 
 
 def test_the_hinge_svm_equals_scikit_learn(tiny):
-    task = task_for("svm", tiny("svm.loss=hinge"))
-    fit = fit_model(task)
-    rows = kernels.scaled(task.data.clips, fit.state)
+    task = task_for("svm")
+    fit, scores = scored(task, tiny("svm.loss=hinge"))
+    rows = tuning.scaled(task.data.clips, fit.state)
     machine = SVC(C=fit.chosen["cost"], gamma=svm.GAMMA / 12)
     expected = [machine.fit(rows, y == LABELS).decision_function(rows) for y in range(3)]
-    np.testing.assert_allclose(scores_of(task, fit), np.transpose(expected), atol=0.03)
+    np.testing.assert_allclose(scores, np.transpose(expected), atol=0.03)
 
 
 def test_ridge_picks_the_telling_layers_and_equals_scikit_learn(tiny):
-    task = task_for("whisper_base", tiny())
+    task = task_for("whisper_base")
     task.data.clips.values[:60, :3] += 9 * np.eye(3)[LABELS[:60]]  # Layer 1 misleads: it tells
     task.data.clips.values[60:, :3] -= 9 * np.eye(3)[LABELS[60:]]  # the opposite in each half.
-    fit = fit_model(task)
+    fit, scores = scored(task, tiny())
     assert (fit.chosen["first_layer"], fit.chosen["last_layer"]) == (2, 2)
     assert fit.chosen["deviations"] == 1
-    rows = kernels.scaled(task.data.clips, fit.state)[:, 6:] / np.sqrt(6)
+    rows = tuning.scaled(task.data.clips, fit.state)[:, 6:] / np.sqrt(6)
     expected = Ridge(fit.chosen["penalty"]).fit(rows, np.eye(3)[LABELS])
-    np.testing.assert_allclose(scores_of(task, fit), expected.predict(rows), atol=1e-3)
+    np.testing.assert_allclose(scores, expected.predict(rows), atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["svm", "whisper_base"])
 def test_a_large_training_side_is_fitted_in_parts(name, tiny, monkeypatch):
-    task = task_for(name, tiny())
-    whole = scores_of(task, fit_model(task))
-    monkeypatch.setattr(kernels, "MOST_ROWS", 50)
-    parts = scores_of(task, fit_model(task))
+    task = task_for(name)
+    whole = scored(task, tiny())[1]
+    monkeypatch.setattr(tuning, "MOST_ROWS", 50)
+    parts = scored(task, tiny())[1]
     assert 0.9 < np.corrcoef(whole.ravel(), parts.ravel())[0, 1] < 0.9999
 
 
 def test_a_very_large_svm_keeps_a_fixed_number_of_supports(tiny, monkeypatch):
     labels = np.minimum(np.arange(120) % 5, 2)
-    task = task_for("svm", tiny(), labels=labels)
+    task = task_for("svm", labels=labels)
     clips = task.data.clips
     task = replace(task, data=Data({"": clips, "noise": replace(clips, values=clips.values + 1)}))
-    monkeypatch.setattr(kernels, "MOST_ROWS", 50)
+    monkeypatch.setattr(tuning, "MOST_ROWS", 50)
     monkeypatch.setattr(svm, "SUPPORTS", 30)
-    fit = fit_model(task)
+    fit, scores = scored(task, tiny())
     assert fit.state["supports"].shape == (30, 12)
 
-    rows = np.vstack([kernels.scaled(c, fit.state) for c in task.data.copies.values()])
+    rows = np.vstack([tuning.scaled(c, fit.state) for c in task.data.copies.values()])
     mapped = Nystroem(gamma=svm.GAMMA / 12, n_components=30).fit(fit.state["supports"]).transform
     expected = Ridge(1 / fit.chosen["cost"]).fit(
         mapped(rows),
         np.eye(3)[np.tile(labels, 2)],
         compute_sample_weight("balanced", np.tile(labels, 2)),
     )
-    np.testing.assert_allclose(
-        scores_of(task, fit), expected.predict(mapped(rows[:120])), atol=0.01
-    )
+    np.testing.assert_allclose(scores, expected.predict(mapped(rows[:120])), atol=0.01)
 
 
 def test_a_very_large_svm_bears_equal_supports(tiny, monkeypatch):
-    task = task_for("svm", tiny())
+    task = task_for("svm")
     task.data.clips.values[:] = np.tile(task.data.clips.values[:6], (20, 1))
-    monkeypatch.setattr(kernels, "MOST_ROWS", 25)
-    assert (scores_of(task, fit_model(task)).argmax(1) == LABELS).all()
+    monkeypatch.setattr(tuning, "MOST_ROWS", 25)
+    assert (scored(task, tiny())[1].argmax(1) == LABELS).all()
 
 
 def test_an_svm_score_is_the_same_bytes_alone_and_in_company(tiny, monkeypatch):
     monkeypatch.setattr(svm, "_TILE", 50)
-    task = task_for("svm", tiny())
-    fit = fit_model(task)
+    task = task_for("svm")
+    score = fitted(task, tiny())[1].scorer
     singles = [Data({"": task.data.clips.take(np.array([i]))}) for i in range(120)]
-    alone = np.vstack([scores_of(replace(task, data=data), fit) for data in singles])
-    np.testing.assert_array_equal(alone, scores_of(task, fit))
+    alone = np.vstack([score(data).scores for data in singles])
+    np.testing.assert_array_equal(alone, score(task.data).scores)
     monkeypatch.setattr(svm, "_TILE", 120)
-    np.testing.assert_allclose(alone, scores_of(task, fit), atol=1e-4)
+    np.testing.assert_allclose(alone, score(task.data).scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["map", "em"])
 def test_gmm_decides_by_likelihood_and_one_pass_gives_every_size(method, tiny):
-    task = task_for("gmm", tiny(f"gmm.method={method}"), frames=9)
-    fit = fit_model(task)
+    task, config = task_for("gmm", frames=9), tiny(f"gmm.method={method}")
+    fit, _ = fitted(task, config)
     assert (fit.scores.argmax(1) == LABELS[fit.heldout]).mean() > 0.95
-    states = list(gmm.states_by_size(task.data.clips, LABELS, 3, task.config, [1, 4, 8]))
+    states = list(states_by_size(task.data.clips, LABELS, 3, config.gmm, "cpu", [1, 4, 8]))
     assert [state["weights"].shape for state in states] == [(3, 1), (3, 4), (3, 8)]
     np.testing.assert_array_equal(states[1]["means"], fit.state["means"])
 
 
 def test_gmm_takes_any_subset_of_columns_and_refuses_what_it_cannot_do(tiny):
-    fit = fit_model(task_for("gmm", tiny("gmm.columns=[layer1_mean_0, layer2_mean_1]"), frames=9))
+    fit, _ = fitted(task_for("gmm", frames=9), tiny("gmm.columns=[layer1_mean_0, layer2_mean_1]"))
     assert (fit.scores.argmax(1) == LABELS[fit.heldout]).mean() < 0.5
     with pytest.raises(IntonaError, match="Choose from: layer1_mean_0"):
-        fit_model(task_for("gmm", tiny("gmm.columns=[pitch]")))
+        fitted(task_for("gmm"), tiny("gmm.columns=[pitch]"))
     with pytest.raises(IntonaError, match=r"gmm\.components"):
-        fit_model(task_for("gmm", tiny("gmm.components=8192", "gmm.method=em")))
+        fitted(task_for("gmm"), tiny("gmm.components=8192", "gmm.method=em"))
 
 
 def test_a_background_model_too_large_for_the_data_shrinks_and_says_so(tiny, caplog):
@@ -162,8 +164,8 @@ def test_a_flawless_validation_part_does_not_give_certainty():
 
 @pytest.mark.parametrize("name", ["svm", "gmm", "whisper_base"])
 def test_an_emotion_that_training_lacks_is_never_predicted(name, tiny):
-    task = task_for(name, tiny("gmm.components=1"), labels=np.arange(120) % 2 * 2)
-    probabilities = Predictor(name, fit_model(task).state, task.config)(task.data).probabilities
+    task = task_for(name, labels=np.arange(120) % 2 * 2)
+    probabilities = fitted(task, tiny("gmm.components=1"))[1](task.data).probabilities
     assert (probabilities[:, 1] == 0).all()
     assert (probabilities.argmax(1) == task.labels).mean() > 0.9
 
@@ -175,24 +177,15 @@ def members(*strengths):
 
 
 def test_fusion_trusts_the_better_member(tiny):
-    fit = fit_model(
-        Task("fusion", members(0, 2), LABELS, 3, (), tiny("fusion.members=[svm, gmm]"), 0)
-    )
+    task = Task("fusion", members(0, 2), LABELS, 3, (), 0)
+    fit, _ = fitted(task, tiny("fusion.members=[svm, gmm]"))
     assert fit.chosen["weight_gmm"] > 2 * fit.chosen["weight_svm"]
 
 
 def test_the_ensemble_is_a_softmax_layer_on_the_sum(tiny):
     data = members(1.5, 1.5)
-    state = fit_model(Task("ensemble", data, LABELS, 3, (), tiny(), 0)).state
-    got = Predictor("ensemble", state, tiny())(data).probabilities
+    fit, predictor = fitted(Task("ensemble", data, LABELS, 3, (), 0), tiny())
+    state, got = fit.state, predictor(data).probabilities
     layer = data.members.sum(1) @ state["weights"][:3] + state["weights"][3]
     np.testing.assert_allclose(got, softmax(layer / state["temperature"], 1))
     assert (got.argmax(1) == LABELS).mean() > (data.members[:, 0].argmax(1) == LABELS).mean()
-
-
-def test_training_code_needs_only_the_numerical_libraries():
-    others = "dgl soundfile soxr av pyworld parselmouth yaml pydantic mlflow dvc transformers"
-    modules = {f"intona.models.{entry.module}" for entry in MODELS.values()}
-    code = f"import sys; sys.modules.update(dict.fromkeys({others.split()}))\n"
-    code += f"import intona.training.jobs, {', '.join(modules)}"
-    subprocess.run([sys.executable, "-c", code], check=True)

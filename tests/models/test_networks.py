@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -10,14 +12,15 @@ from intona.models.interface import Data, Task
 from intona.models.networks import layers
 from intona.models.networks.batches import augmented, epoch_batches
 from intona.models.networks.layers import BiLstm, mean_and_std
-from intona.models.networks.loop import Trainer, new_network
+from intona.models.networks.loop import Trainer, new_network, train
 from intona.models.networks.losses import Loss, center_loss
-from intona.models.networks.rnn_layers import PeepholeLstm, RnnBody
-from intona.models.networks.tibetan_layers import DESIGNS, TibetanBody
+from intona.models.networks.rnn_layers import PeepholeLstm
+from intona.models.networks.tibetan import DESIGNS
 from intona.models.networks.wrn_layers import WrnBody, segment_statistics
+from intona.registry import Resolver
 from intona.runtime.errors import IntonaError
 
-BODIES = dict.fromkeys(DESIGNS, TibetanBody) | {"rnn": RnnBody, "wrn": WrnBody}
+NETWORKS = [*DESIGNS, "rnn", "wrn"]
 
 
 def task_for(name, config, labels=None):
@@ -32,13 +35,20 @@ def task_for(name, config, labels=None):
     data = Data({"": Clips.of(clips, "abcdefghi")})
     inner = ((np.arange(60), np.arange(60, 90)),)
     graph = graph_weights(config.graph) if "gcn" in name else None
-    return Task(name, data, labels, 3, inner, config, 0, graph)
+    return Task(name, data, labels, 3, inner, 0, graph)
+
+
+def loop_task(name, config, labels=None):
+    """The task as the training loop is given it."""
+    model = Resolver(config).model(name)
+    with patch("intona.models.networks.loop.train", lambda task: task):
+        return model.part.fit(task_for(name, config, labels), *model.settings.values())
 
 
 @pytest.mark.parametrize(
     ("name", "setting"),
     [
-        *[(name, "seed=0") for name in BODIES],
+        *[(name, "seed=0") for name in NETWORKS],
         ("gcn_bilstm", "graph.topology=cycle"),
         ("gcn_bilstm", "network.pool_frames=1"),
         ("rnn", "rnn.peepholes=true"),
@@ -47,21 +57,19 @@ def task_for(name, config, labels=None):
     ],
 )
 def test_outputs_do_not_depend_on_batch_or_padding(name, setting, tiny):
-    task = task_for(name, tiny(setting))
-    network, clips = (
-        new_network(BODIES[name], task, np.arange(90)),
-        task.data.clips.take(np.arange(9)),
-    )
+    task = loop_task(name, tiny(setting))
+    network, clips = new_network(task, np.arange(90)), task.data.clips.take(np.arange(9))
     for alone, together in zip(network.read(clips), network.read(clips, together=9), strict=True):
         np.testing.assert_allclose(alone[0], together[0], atol=2e-5)
 
 
-@pytest.mark.parametrize("name", BODIES)
+@pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_learns_and_honours_the_loss(name, tiny):
     def spread(loss):
         settings = ["model.epochs=10", "model.center_weight=0.1", "network.hidden=16"]
-        task = task_for(name, tiny(f"model.loss={loss}", *settings))
-        result = Predictor(name, fit_model(task).state, task.config)(task.data)
+        config = tiny(f"model.loss={loss}", *settings)
+        model, task = Resolver(config).model(name), task_for(name, config)
+        result = Predictor(model, fit_model(model, task).state)(task.data)
         assert (result.probabilities.argmax(1) == task.labels).mean() > 0.85
         return np.mean([result.embeddings[task.labels == y].var(0).sum() for y in range(3)])
 
@@ -92,9 +100,9 @@ def test_pooling_equals_torch_on_each_utterance_and_has_the_numerical_gradient()
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_training_in_bfloat16_follows_the_float32_gradient(name, tiny, monkeypatch):
-    task = task_for(name, tiny("model.dropout=0", "model.device=cpu"))
+    task = loop_task(name, tiny("model.dropout=0", "model.device=cpu"))
     torch.manual_seed(0)
-    network = new_network(TibetanBody, task, np.arange(90)).train()
+    network = new_network(task, np.arange(90)).train()
     batch, gradients = network.batch([task.data.clips[i] for i in range(16)]), []
     for reduced in (False, layers.has_bfloat16("cpu")):
         monkeypatch.setattr(layers, "has_bfloat16", lambda device, reduced=reduced: reduced)
@@ -138,12 +146,12 @@ def test_centres_learn_from_the_start_and_pull_only_later(tiny, epoch, pull):
 
 
 def test_a_step_equals_torch_adamw_after_clipping(tiny):
-    task = task_for("cnn", tiny("model.dropout=0"))
-    ours, theirs = (new_network(TibetanBody, task, np.arange(90)) for _ in range(2))
+    task = loop_task("cnn", tiny("model.dropout=0"))
+    ours, theirs = (new_network(task, np.arange(90)) for _ in range(2))
     theirs.load_state_dict(ours.state_dict())
     trainer = Trainer(task, ours, np.arange(90))
     optimiser = torch.optim.AdamW(
-        theirs.parameters(), 0.01, (0.9, 0.99), weight_decay=task.config.model.weight_decay
+        theirs.parameters(), 0.01, (0.9, 0.99), weight_decay=task.training.weight_decay
     )
     batch = ours.batch([task.data.clips[i] for i in range(8)])
     for gain in (100, 0.1, 100):
@@ -156,7 +164,7 @@ def test_a_step_equals_torch_adamw_after_clipping(tiny):
 
 
 def test_segments_cover_a_clip_and_give_the_four_statistics(tiny):
-    body = WrnBody("wrn", 9, tiny("wrn.segment_frames=40"))
+    body = WrnBody(9, tiny("wrn.segment_frames=40").wrn)
     for frames in (1, 39, 40, 41, 333):
         pieces = body.pieces(np.arange(frames)[:, None])
         assert {len(piece) for piece in pieces} == {40}
@@ -166,10 +174,10 @@ def test_segments_cover_a_clip_and_give_the_four_statistics(tiny):
 
 
 def test_balanced_sampling_evens_out_the_emotions(tiny):
-    task = task_for(
+    task = loop_task(
         "cnn", tiny("model.balance=sampling", "augment.mixup=0"), np.repeat([0, 1, 2], [76, 7, 7])
     )
-    network, rng = new_network(TibetanBody, task, np.arange(90)), np.random.default_rng(0)
+    network, rng = new_network(task, np.arange(90)), np.random.default_rng(0)
     drawn = torch.cat(
         [t for _ in range(9) for *_, t in epoch_batches(task, np.arange(90), network, rng)]
     )
@@ -197,13 +205,13 @@ def test_masks_and_mixup(tiny):
 
 def test_early_stopping_keeps_the_best_epoch(tiny):
     config = tiny("model.epochs=200", "model.min_epochs=3", "model.patience=4")
-    task = task_for("cnn", config)
+    task = loop_task("cnn", config)
     task.labels[60:] = (task.labels[60:] + 1) % 3  # Learning can only make validation worse.
-    fit = fit_model(task)
+    fit = train(task)
     losses = fit.curves["validation_loss"]
     assert fit.chosen["epoch"] == 3 + np.argmin(losses[2:]) == len(losses) - 4
 
 
 def test_a_diverging_loss_is_an_error(tiny):
     with pytest.raises(IntonaError, match=r"diverged.*learning_rate"):
-        fit_model(task_for("cnn", tiny("model.learning_rate=1e6")))
+        train(loop_task("cnn", tiny("model.learning_rate=1e6")))

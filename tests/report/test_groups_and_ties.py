@@ -9,7 +9,7 @@ from made_up import made_up
 from intona.evaluation.export import write_metrics
 from intona.evaluation.statistics import Inference, places
 from intona.evaluation.subgroups import Groups
-from intona.report import scoreboard as results
+from intona.report import scoreboard
 from intona.report.subject import Subject
 from intona.report.terminal import ranked_table
 from intona.report.write import write_report
@@ -63,12 +63,12 @@ def test_a_speaker_who_lacks_one_emotion_stays_and_an_odd_one_does_not():
     groups = groups_of(evaluation, "speaker")
     assert (list(groups.compared), groups.shared) == (["01", "02", "03", "04", "05"], [0, 2, 3])
     assert groups.uars("svm")["02"] == pytest.approx(groups.interval("svm", "02").estimate)
-    assert "of those emotions: 00." in results.speakers(Subject(evaluation))[0]
+    assert "of those emotions: 00." in scoreboard.speakers(Subject(evaluation))[0]
 
 
 def test_groups_with_nothing_in_common_are_not_compared():
     evaluation = scoring(made_up(labels=FOUR), lambda u: (u.gender == "male") == (u.emotion < "j"))
-    assert "genders share too few emotions" in results.speakers(Subject(evaluation))[0]
+    assert "genders share too few emotions" in scoreboard.speakers(Subject(evaluation))[0]
 
 
 def test_one_speaker_of_each_gender_shows_nothing_about_genders():
@@ -102,7 +102,7 @@ def test_a_tie_within_rounding_has_no_winner(tmp_path):
     evaluation = with_hits({"gcn": (9, 6, 3), "svm": (3, 6, 9)})
     assert evaluation.scores("gcn")["uar"] < evaluation.scores("svm")["uar"]
     assert places(evaluation) == [["gcn", "svm"]]
-    answer = results.answer(Subject(evaluation), [])
+    answer = scoreboard.answer(Subject(evaluation), [])
     assert answer.headline == "gcn and svm tie, with UAR 0.200 on mine"
     assert "lead" not in answer.details[0]
     assert "gcn and svm tie on UAR." in ranked_table(evaluation)
@@ -117,6 +117,6 @@ def test_a_tie_within_rounding_has_no_winner(tmp_path):
 )
 def test_models_that_tie_for_first_are_compared_with_the_rest(third, standing):
     evaluation = with_hits({"cnn": (third,) * 3, "gcn": (27,) * 3, "svm": (27,) * 3})
-    answer = results.answer(Subject(evaluation), [])
+    answer = scoreboard.answer(Subject(evaluation), [])
     assert answer.headline.startswith("gcn and svm tie for first of 3 models")
     assert answer.details[0].endswith(standing)

@@ -1,15 +1,14 @@
-from dataclasses import asdict
-
 import pytest
 from made_up import made_up
 
 from intona import evaluate
 from intona.evaluation.export import dotted
-from intona.registry import MODELS
+from intona.registry import Registry
 from intona.report.methods import methods_paragraph
 from intona.report.subject import Subject
 from intona.settings import load_config
 
+MODELS = list(Registry().models)
 OTHER_WORDS = {
     "speaker": "loso",
     "chain": "cycle",
@@ -36,7 +35,8 @@ OTHER_VALUES = {
 }
 # These choose what is run, and where. `repeats` and skipped files show through the results.
 NO_SCORE = ("corpora", "models", "corpus.", "bundle.", "run.", "repeats", "ingest.skip_bad_files")
-SETTINGS = {k: v for k, v in dotted(asdict(load_config())) if not k.startswith(NO_SCORE)}
+NO_SCORE += ("plugins", "precomputed")  # These only offer more names for other settings to choose.
+SETTINGS = {k: v for k, v in dotted(load_config().tree()) if not k.startswith(NO_SCORE)}
 
 
 def paragraph(*settings, models=MODELS):
@@ -67,6 +67,6 @@ def test_the_columns_that_were_named_are_stated(demo, table_of, tiny):
 
 def test_a_members_settings_and_a_label_map_are_stated_and_unused_ones_are_not():
     text = paragraph("ingest.label_map={calm: neutral}", models=["fusion"])
-    assert "For svm: loss squared; copies noise, channel and speed." in text
+    assert "For svm: features statistics; loss squared; copies noise, channel and speed." in text
     assert "label map calm as neutral" in text
     assert paragraph("gmm.components=8", models=["svm"]) == paragraph(models=["svm"])

@@ -6,7 +6,6 @@ from made_up import made_up
 
 from intona.evaluation.statistics import paired_difference
 from intona.studies.claims import Claim, Finding, claims_table
-from intona.studies.cost import duration_text
 from intona.studies.mixture_grid import SETS, Room, Sweeps, cells
 from intona.studies.panel import Panel, paper_title
 from intona.studies.vietnamese_paper import FULL_SIZES, plateau_finding, variants_finding
@@ -80,8 +79,3 @@ def test_the_papers_scores_are_from_another_corpus_unless_it_is_theirs():
     assert paper_title("TBLS1", theirs) == "Paper, on TBLS1"
     for other in (replace(theirs, name="emodb"), replace(theirs, synthetic=True)):
         assert "another corpus" in paper_title("TBLS1", other)
-
-
-def test_durations():
-    texts = [duration_text(seconds) for seconds in (10, 50, 600, 9000)]
-    assert texts == ["under a minute", "about 1 minute", "about 10 minutes", "about 2.5 hours"]

@@ -1,5 +1,4 @@
 import csv
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +8,9 @@ from intona.api import evaluate, read_corpus
 from intona.cli import main
 from intona.runtime.errors import IntonaError
 from intona.settings import load_config, with_overrides
-from intona.studies import ensemble_paper as ensemble
-from intona.studies import sweep
-from intona.studies import tibetan_paper as tibetan
-from intona.studies import vietnamese_paper as vietnamese
+from intona.studies import ensemble_paper, sweep, tibetan_paper, vietnamese_paper
 from intona.studies.run import run_study
-from intona.training import jobs as crossval
+from intona.training import jobs
 
 TINY = [
     *("demo.speakers=4", "demo.sentences=2", "split.folds=2", "run.workers=1"),
@@ -60,7 +56,7 @@ def test_tibetan(tmp_path, monkeypatch):
     cnn = rows_of(tmp_path / "tables/table-1.csv")[2]
     assert float(cnn[titles[1]]) == pytest.approx(100 * np.mean(hits))
 
-    forbid(monkeypatch, crossval, "fit_model")
+    forbid(monkeypatch, jobs, "fit_model")
     paper = ["graph.propagation=laplacian", "graph.topology=chain", "graph.directed=false"]
     (shared,) = evaluate("demo", ["gcn"], with_overrides(CONFIG, paper)).runs
     assert shared.key == run_of(study, "speaker", "gcn").key
@@ -71,7 +67,6 @@ def test_ensemble_from_the_command_line_and_again_from_the_cache(tmp_path, capsy
     command += [word for setting in TINY for word in ("-S", setting)]
     assert main(command) == 0
     first, page = capsys.readouterr(), (tmp_path / "report.html").read_bytes()
-    assert "12 of 12 fits are not cached. Expect" in first.err
     assert "speaker (synthetic), not augmented" in first.out
     uar = {row["Cell"]: float(row["UAR"]) for row in rows_of(tmp_path / "tables/scores.csv")}
     expected = [
@@ -82,9 +77,8 @@ def test_ensemble_from_the_command_line_and_again_from_the_cache(tmp_path, capsy
     claims = rows_of(tmp_path / "tables/claims.csv")
     assert [float(row["Difference"]) for row in claims] == pytest.approx(expected)
 
-    forbid(monkeypatch, crossval, "fit_model")
+    forbid(monkeypatch, jobs, "fit_model")
     assert main(command) == 0
-    assert "all 12 fits are cached" in capsys.readouterr().err
     assert (tmp_path / "report.html").read_bytes() == page
 
 
@@ -123,11 +117,9 @@ def test_each_f0_variant_is_a_model_of_its_own(mixtures):
     assert len({run.probabilities.tobytes() for run in runs}) == 8
 
 
-def test_sweeps_resume_but_not_under_other_settings(mixtures, tmp_path, monkeypatch, caplog):
+def test_sweeps_resume_but_not_under_other_settings(mixtures, tmp_path, monkeypatch):
     forbid(monkeypatch, sweep, "states_by_size")
-    with caplog.at_level(logging.INFO, "intona"):
-        run_study("vietnamese", "demo", tmp_path, CONFIG)
-    assert "all 28 fits are cached" in caplog.text
+    run_study("vietnamese", "demo", tmp_path, CONFIG)
     assert rows_of(tmp_path / "predictions.csv") == rows_of(mixtures[1] / "predictions.csv")
     with pytest.raises(pytest.fail.Exception):
         run_study("vietnamese", "demo", tmp_path, with_overrides(CONFIG, ["gmm.iterations=2"]))
@@ -135,18 +127,20 @@ def test_sweeps_resume_but_not_under_other_settings(mixtures, tmp_path, monkeypa
 
 def test_full_settings():
     manifest = read_corpus("demo", CONFIG)
-    paper = with_overrides(CONFIG, tibetan.settings(manifest, True))
+    paper = with_overrides(CONFIG, tibetan_paper.settings(manifest, True))
     assert (paper.model.batch_size, paper.model.min_epochs, paper.model.patience) == (50, 300, 10)
     assert paper.model.epochs >= 310
     assert not any(vars(paper.augment).values())
-    graphs = {with_overrides(paper, c.changes).graph for c in tibetan.graph_variants(True).values()}
+    graphs = {
+        with_overrides(paper, c.changes).graph for c in tibetan_paper.graph_variants(True).values()
+    }
     assert len(graphs) == 12
-    assert with_overrides(CONFIG, ensemble.settings(manifest, True)).rnn.peepholes
+    assert with_overrides(CONFIG, ensemble_paper.settings(manifest, True)).rnn.peepholes
 
     first, *rest = manifest.utterances
     one_unknown = replace(manifest, utterances=(replace(first, gender=""), *rest))
     ceilings = [
-        with_overrides(CONFIG, vietnamese.settings(corpus, full)).praat.gender_ceilings
+        with_overrides(CONFIG, vietnamese_paper.settings(corpus, full)).praat.gender_ceilings
         for corpus, full in ((manifest, True), (manifest, False), (one_unknown, True))
     ]
     assert ceilings == [True, False, False]

@@ -9,7 +9,8 @@ from made_up import made_up
 
 from intona.runtime.errors import IntonaError
 from intona.tracking import runs
-from intona.tracking.runs import connect, provenance, track
+from intona.tracking.connection import connect
+from intona.tracking.runs import provenance, track
 
 TIBETAN = "ཁོང་ཁྲོ"
 
