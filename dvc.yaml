@@ -88,7 +88,8 @@ stages:
         - data/features/${item}/${bundle.model}.json
         - data/graphs/${bundle.model}.npz
       outs:
-        - results/bundles/${item}
+        # DVC leaves it in place, so that the stage can keep a card that the user has edited.
+        - results/bundles/${item}: {persist: true}
 
   study:
     matrix:

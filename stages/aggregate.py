@@ -1,9 +1,9 @@
 """Pool the folds into scores, predictions per utterance and the data of `dvc plots`."""
 
+from intona.config.places import METRICS, RESULTS
 from intona.config.schema import Config
 from intona.evaluation.export import write_metrics, write_plots, write_predictions
 from intona.project.exchange import load_evaluations
-from intona.project.stage import METRICS, RESULTS
 
 
 def main(config: Config) -> None:

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from intona.api import fit_bundle
+from intona.config.places import BUNDLES, FEATURES
 from intona.config.schema import Config
 from intona.inference.bundle import save_bundle
 from intona.project.exchange import load_trial
-from intona.project.stage import BUNDLES, FEATURES, stage_item
+from intona.project.stage import stage_item
 
 
 def main(config: Config) -> None:

@@ -1,11 +1,12 @@
 """Extract the feature sets that the active models read."""
 
 from intona.api import build_features
+from intona.config.places import FEATURES
 from intona.config.schema import Config
 from intona.features.store import store_key
 from intona.models.interface import with_members
 from intona.project.exchange import active_models, load_trial, with_audio
-from intona.project.stage import FEATURES, stage_item
+from intona.project.stage import stage_item
 from intona.runtime.errors import log
 from intona.runtime.storage import write_json
 

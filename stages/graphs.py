@@ -1,9 +1,9 @@
 """Build each active model's edge weights. Without a graph model, DGL is not needed."""
 
 from intona.api import build_graphs
+from intona.config.places import GRAPHS
 from intona.config.schema import Config
 from intona.project.exchange import active_models
-from intona.project.stage import GRAPHS
 from intona.runtime.storage import write_arrays
 
 

@@ -2,10 +2,11 @@
 
 import dataclasses
 
+from intona.config.places import MANIFESTS, RESULTS
 from intona.config.schema import Config
 from intona.corpus.audit import audit, audit_text
 from intona.corpus.ingest import ingest
-from intona.project.stage import MANIFESTS, RESULTS, stage_item
+from intona.project.stage import stage_item
 from intona.runtime.storage import write_json
 
 

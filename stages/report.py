@@ -2,9 +2,9 @@
 
 import dataclasses
 
+from intona.config.places import REPORT, RESULTS
 from intona.config.schema import Config
 from intona.project.exchange import load_evaluations, with_audio
-from intona.project.stage import REPORT, RESULTS
 from intona.report.terminal import ranked_table
 from intona.report.write import write_report
 from intona.runtime.storage import write_text

@@ -1,10 +1,11 @@
 """Add the corpora of split.train_on to a corpus, and make its folds."""
 
+from intona.config.places import MANIFESTS, SPLITS
 from intona.config.schema import Config
 from intona.corpus.combine import combine
 from intona.corpus.manifest import Manifest
 from intona.project.exchange import with_audio
-from intona.project.stage import MANIFESTS, SPLITS, stage_item
+from intona.project.stage import stage_item
 from intona.splits.fold import save_folds
 from intona.splits.protocols import make_folds
 

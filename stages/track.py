@@ -2,9 +2,9 @@
 
 import os
 
+from intona.config.places import BUNDLES, MLFLOW, REPORT, RESULTS
 from intona.config.schema import Config
-from intona.project.exchange import load_evaluations
-from intona.project.stage import BUNDLES, MLFLOW, REPORT, RESULTS
+from intona.project.exchange import LOGGED, load_evaluations
 from intona.runtime.errors import log
 from intona.runtime.storage import write_json
 from intona.tracking.models import log_bundle
@@ -20,4 +20,4 @@ def main(config: Config) -> None:
     track(evaluations, store, REPORT / "report.html")
     for evaluation in evaluations:
         log_bundle(BUNDLES / evaluation.manifest.name, store)
-    write_json(MLFLOW / "logged.json", {e.manifest.name: e.models for e in evaluations})
+    write_json(LOGGED, [run.key for evaluation in evaluations for run in evaluation.runs])

@@ -1,22 +1,19 @@
 """Train one model on every fold of one corpus. Finished folds come from the cache."""
 
 from intona.api import cross_validate
+from intona.config.places import FEATURES, PREDICTIONS
 from intona.config.schema import Config
-from intona.project.exchange import load_trial, outdated
-from intona.project.stage import FEATURES, PREDICTIONS, STARTED, stage_pair
+from intona.project.exchange import count_train_stage, load_trial, outdated
+from intona.project.stage import stage_pair
 from intona.training.jobs import train_folds
 from intona.training.predictions import save_predictions
 
 
 def main(config: Config) -> None:
     corpus, model = stage_pair()
-    with STARTED.open("a+", encoding="utf-8") as started:
-        print(corpus, file=started)
-        started.seek(0)
-        count = started.read().splitlines().count(corpus)
     # DVC runs one stage at a time, and one model keeps no more workers busy than it has folds. A
     # second stage shows that more than one model was asked for, so it trains the rest in one pool.
-    if count == 2:
+    if count_train_stage(corpus) == 2:
         train_folds([outdated(load_trial(corpus, config.models, config))], FEATURES / corpus)
     (evaluation,) = cross_validate([load_trial(corpus, [model], config)], FEATURES / corpus)
     save_predictions(PREDICTIONS / corpus / f"{model}.npz", evaluation.runs)

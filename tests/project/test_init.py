@@ -1,30 +1,90 @@
-import os
-import subprocess
+"""`intona init`."""
+
+import shutil
+from importlib.metadata import version
 
 import pytest
+from project.driving import RECORDINGS, commit, dvc, edit, git
 
 from intona.cli import main
+from intona.config.places import project_folder
+from intona.project.pins import PINS, check_pin
+from intona.runtime.errors import IntonaError
 from intona.settings import load_config, template_folder
 
 
-def git(folder, *arguments):
-    return subprocess.check_output(["git", *arguments], cwd=folder, text=True)
-
-
-@pytest.fixture(autouse=True)
-def no_git_identity(monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("GIT_CONFIG_SYSTEM", os.devnull)
-
-
-def test_init_commits_the_repositorys_own_files(tmp_path, capsys):
-    assert main(["init", str(tmp_path / "new")]) == 0
+def test_init_commits_the_template_a_readme_and_pins_but_no_package(tmp_path, capsys):
+    new = tmp_path / "new"
+    assert main(["init", str(new)]) == 0
     assert "dvc repro" in capsys.readouterr().out
-    assert not git(tmp_path / "new", "status", "--porcelain")
-    tracked = git(tmp_path / "new", "ls-files").split()
-    for name in ("dvc.yaml", "params.yaml", ".dvc/config", "stages/run", "src/intona/api.py"):
+    assert not git(new, "status", "--porcelain")
+    tracked = git(new, "ls-files").split()
+    for name in ("dvc.yaml", "params.yaml", ".dvc/config", "stages/run", "stages/plan.py"):
         assert name in tracked
-        assert (tmp_path / "new" / name).read_bytes() == (template_folder() / name).read_bytes()
+        assert (new / name).read_bytes() == (template_folder() / name).read_bytes()
+    assert {"README.md", PINS} <= set(tracked)
+    assert not (new / "src").exists()
+    assert {f"{n}=={version(n)}" for n in ("intona", "numpy")} <= {
+        *(new / PINS).read_text().split()
+    }
+    with pytest.raises(SystemExit, match="is a project already"):
+        main(["init", str(new)])
+
+
+def test_the_version_is_printed(capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["--version"])
+    assert (stop.value.code, capsys.readouterr().out) == (0, f"intona {version('intona')}\n")
+
+
+def test_a_project_refuses_another_release(unrun, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(unrun / PINS, PINS)
+    check_pin()
+    edit(tmp_path / PINS, f"intona=={version('intona')}", "intona==0.0.1")
+    with pytest.raises(IntonaError, match=r"asks for Intona 0\.0\.1.*--upgrade"):
+        check_pin()
+
+
+def test_init_joins_a_git_repository_and_spares_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    git(tmp_path, "init")
+    own = {"README.md": "# A thesis\n", ".gitignore": "*.aux\ndata/", ".dvcignore": "*.aux\n"}
+    for name, text in own.items():
+        (tmp_path / name).write_text(text)
+    commit(tmp_path, "Mine")
+    (tmp_path / "draft.tex").touch()
+    git(tmp_path, "add", "draft.tex")
+    main(["init", "."])
+    assert git(tmp_path, "log", "--format=%s").splitlines() == ["Start an Intona project", "Mine"]
+    assert git(tmp_path, "status", "--porcelain") == "A  draft.tex\n"
+    assert (tmp_path / "README.md").read_text() == own["README.md"]
+    assert "dvc repro" in (tmp_path / "README-intona.md").read_text()
+    for name in (".gitignore", ".dvcignore"):
+        assert {"*.aux", "/.venv*"} <= set((tmp_path / name).read_text().split())
+    (tmp_path / "data/raw").mkdir(parents=True)
+    for name in ("1.wav", "mine.dvc"):
+        (tmp_path / "data/raw" / name).touch()
+    assert git(tmp_path, "ls-files", "--others", "--exclude-standard") == "data/raw/mine.dvc\n"
+
+
+def test_a_folder_of_recordings_becomes_a_project(unrun, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for speaker in ("s01", "s02"):
+        shutil.copytree(unrun / RECORDINGS / speaker, speaker)
+    main(["init", ".", "--corpus", ".", "--pattern", "{speaker}_{emotion}_{text}"])
+    assert load_config().corpus["mine"].path == "."
+    output = dvc(tmp_path, "repro", "ingest")
+    assert "mine: 30 utterances" in output
+    assert "passed over" not in output
+
+
+def test_a_folder_that_all_users_share_is_no_project(unrun, tmp_path, monkeypatch):
+    shared = shutil.copytree(unrun, tmp_path / "shared", symlinks=True)
+    monkeypatch.chdir(shared / "data")
+    assert project_folder() == shared
+    shared.chmod(0o1777)
+    assert project_folder() is None
 
 
 def test_init_takes_a_corpus_and_settings_and_leaves_other_files_alone(tmp_path):
@@ -58,7 +118,7 @@ def test_init_keeps_how_the_corpus_is_read(tmp_path, monkeypatch):
     assert [mine.columns[field] for field in ("path", "start", "end")] == ["a{Clip}", "", None]
 
 
-@pytest.mark.parametrize("name", ["params.yaml", ".gitignore", ".git", "results", "data/features"])
+@pytest.mark.parametrize("name", ["params.yaml", "dvc.yaml", "stages", "results", "data/features"])
 def test_init_overwrites_nothing(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")

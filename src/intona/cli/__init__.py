@@ -59,7 +59,7 @@ def _run(argv: Sequence[str]) -> int:
     from intona.config.places import PARAMS, project_folder
     from intona.settings import load_config
 
-    project = None if args.command == "init" else project_folder()
+    project = None if args.command == "init" else project_folder()  # A new project starts afresh.
     if project:
         log.info(f"Settings: {project / PARAMS}")
     config = load_config(args.overrides, args.params, in_project=bool(project))

@@ -1,24 +1,23 @@
-"""Count what a corpus holds, and warn of what would make a score misleading."""
+"""intona inspect"""
 
 import argparse
 import dataclasses
 import json
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from intona.config.schema import Config
+from intona.cli import CORPUS_HELP
+from intona.config.schema import Config
+from intona.runtime.errors import IntonaError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", metavar="CORPUS", help="a table, a folder or a corpus name")
+    parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
     parser.add_argument("--json", action="store_true", help="print JSON, with every duplicate")
 
 
-def run(args: argparse.Namespace, config: "Config") -> int:
+def run(args: argparse.Namespace, config: Config) -> int:
     from intona.corpus.audit import audit, audit_text
     from intona.corpus.ingest import ingest
     from intona.evaluation.confounds import find_confounds
-    from intona.runtime.errors import IntonaError
     from intona.splits.protocols import make_folds
 
     manifest = ingest(args.corpus, config)

@@ -1,9 +1,24 @@
-"""The project that a command runs in, where the settings' relative paths start."""
+"""The project that a command runs in, and where its stages keep their files."""
 
 import os
+import stat
 from pathlib import Path
 
 PARAMS = "params.yaml"
+SCRIPTS = Path("stages")
+# dvc.yaml names the same places.
+PLANS = Path("data/plans")
+MANIFESTS = Path("data/manifests")
+SPLITS = Path("data/splits")
+FEATURES = Path("data/features")
+GRAPHS = Path("data/graphs")
+PREDICTIONS = Path("data/predictions")
+METRICS = Path("metrics")
+RESULTS = Path("results")
+BUNDLES = RESULTS / "bundles"
+REPORT = RESULTS / "report"
+MLFLOW = Path("mlflow")
+OUTPUTS = (PLANS, MANIFESTS, SPLITS, FEATURES, GRAPHS, PREDICTIONS, METRICS, RESULTS, MLFLOW)
 
 
 def absolute(path: str | Path) -> Path:
@@ -13,7 +28,9 @@ def absolute(path: str | Path) -> Path:
 
 def is_project(folder: Path) -> bool:
     """Other DVC projects have a params.yaml too, but not Intona's stages."""
-    return all(os.path.isfile(folder / name) for name in (PARAMS, "dvc.yaml", "stages/run"))  # noqa: PTH113
+    files = (folder / PARAMS, folder / "dvc.yaml", folder / SCRIPTS / "run")
+    # A folder that all users write to, such as /tmp, must not choose their settings and plug-ins.
+    return all(map(os.path.isfile, files)) and not folder.stat().st_mode & stat.S_ISVTX
 
 
 def project_folder() -> Path | None:
@@ -22,6 +39,9 @@ def project_folder() -> Path | None:
 
 
 def from_project(path: str | Path) -> Path:
-    """A setting's path. A DVC experiment runs in a copy that lacks the ignored files."""
+    """Where a path in the settings leads: it starts at the project, or else the working directory.
+
+    A DVC experiment may run in a copy without the recordings. DVC_ROOT is then the original.
+    """
     start = os.environ.get("DVC_ROOT") or project_folder() or "."
     return absolute(Path(start, os.path.expanduser(path)))  # noqa: PTH111

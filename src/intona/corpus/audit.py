@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from intona.corpus.fields import some
 from intona.corpus.manifest import Manifest, Utterance, describe
 from intona.corpus.shortcuts import Shortcut, duration_bins, shortcuts
 from intona.runtime.arrays import RATE_HZ, Ints
@@ -62,8 +63,7 @@ def _spread(values: Sequence[float]) -> Spread:
 
 
 def _some(items: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - _EXAMPLES} more" if len(items) > _EXAMPLES else ""
-    return separator.join(items[:_EXAMPLES]) + more
+    return some(items, _EXAMPLES, separator)
 
 
 def _grouped(keys: Iterable[str], rows: Sequence[Utterance]) -> dict[str, list[Utterance]]:
@@ -79,10 +79,8 @@ def _duplicate_warnings(groups: Sequence[list[Utterance]]) -> Iterator[str]:
     kinds: dict[str, list[str]] = defaultdict(list)
     for group in groups:
         if len({u.emotion for u in group}) > 1:
-            kind, names = (
-                " under conflicting labels",
-                [f"{describe(u)} ({u.emotion})" for u in group],
-            )
+            kind = " under conflicting labels"
+            names = [f"{describe(u)} ({u.emotion})" for u in group]
         elif len({u.speaker for u in group}) > 1:
             kind, names = " under several speakers", [f"{describe(u)} ({u.speaker})" for u in group]
         else:

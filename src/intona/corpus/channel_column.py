@@ -1,6 +1,5 @@
 """A table's column `channel`, which may count from 0, or mean something else altogether."""
 
-import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -63,4 +62,4 @@ def with_channels(
         )
     elif any(channel_named(cell) is None for cell in channels):
         log.info(f"{table.name}: the channels count from 0, so 0 is the left one.")
-    return [dataclasses.replace(u, channel=channels.get(u.channel) or "") for u in listed]
+    return [u.changed(channel=channels.get(u.channel) or "") for u in listed]

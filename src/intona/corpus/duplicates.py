@@ -2,8 +2,6 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +13,12 @@ from intona.config.schema import RunConfig
 from intona.corpus.manifest import Utterance
 from intona.runtime.arrays import Arrays, Floats
 from intona.runtime.keys import code_key, digest
-from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.runtime.storage import cache_root, read_entry, remember
 from intona.runtime.workers import map_items, one_thread
-
-_WORKERS_REPAY_FROM_S = 1.0
 
 
 def _entry(*key: object) -> Path:
     return cache_root() / "fingerprints" / digest(code_key(__name__), *key)
-
-
-def _remember(path: Path, arrays: Arrays) -> None:
-    with suppress(OSError):  # A corpus can be inspected without a cache.
-        write_arrays(path, arrays)
 
 
 def _samples(root: Path, u: Utterance) -> Floats:
@@ -41,18 +32,18 @@ def _fingerprint(root: Path, utterance: Utterance) -> Fingerprint:
 def _fingerprints(
     root: Path, rows: Sequence[Utterance], fresh: Mapping[str, Fingerprint], run: RunConfig
 ) -> dict[str, Fingerprint]:
-    """By digest, for the rows of one corpus: those just made, the cache's, and then the rest."""
+    """Each row's fingerprint by its digest. Those not in `fresh` or the cache are computed."""
     path, prints = _entry(str(root)), dict(fresh)
     if stored := read_entry(path):
         parts = np.split(stored["words"], stored["ends"][:-1])
         prints |= zip(stored["digests"].astype(str).tolist(), parts, strict=True)
     lacking = [u for u in rows if u.digest not in prints]
-    made = map_items(functools.partial(_fingerprint, root), lacking, run, _WORKERS_REPAY_FROM_S)
+    made = map_items(functools.partial(_fingerprint, root), lacking, run)
     prints |= zip((u.digest for u in lacking), made, strict=True)
     if not stored or len(prints) > len(stored["ends"]):
         each = list(prints.values())
         arrays: Arrays = {"words": np.concatenate(each), "ends": np.cumsum(list(map(len, each)))}
-        _remember(path, arrays | {"digests": np.array(list(prints), bytes)})
+        remember(path, arrays | {"digests": np.array(list(prints), bytes)})
     return prints
 
 
@@ -62,7 +53,7 @@ def with_copies(
     run: RunConfig,
     fresh: Mapping[str, Fingerprint] | None = None,
 ) -> list[Utterance]:
-    """The rows with `copy_of` filled in. `fresh` spares decoding some digests' audio again."""
+    """The rows with `copy_of` filled in. `fresh` holds any fingerprints at hand, by digest."""
     distinct = sorted({u.digest: u for u in rows}.values(), key=lambda u: u.digest)
     if len(distinct) < 2:
         return list(rows)
@@ -77,13 +68,13 @@ def with_copies(
                 [prints[u.digest] for u in distinct],
                 lambda i: _samples(roots[distinct[i].corpus], distinct[i]),
             )
-        _remember(path, entry := {"firsts": firsts})
+        remember(path, entry := {"firsts": firsts})
     copy_of = {
         u.digest: distinct[first].digest
         for u, first in zip(distinct, entry["firsts"].tolist(), strict=True)
         if distinct[first] is not u
     }
     return [
-        u if u.copy_of == (first := copy_of.get(u.digest, "")) else replace(u, copy_of=first)
+        u if u.copy_of == (first := copy_of.get(u.digest, "")) else u.changed(copy_of=first)
         for u in rows
     ]

@@ -98,10 +98,10 @@ class Reading:
 PLAIN_READING = Reading()
 
 
-def some(names: Sequence[str], most: int = 10) -> str:
+def some(names: Sequence[str], most: int = 10, separator: str = ", ") -> str:
     """A list for a message."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return separator.join(names[:most]) + rest
 
 
 def trimmed(text: str) -> str:

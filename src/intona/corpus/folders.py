@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from intona.corpus.columns import Columns
 from intona.corpus.fields import (
@@ -185,7 +184,7 @@ def _by_pattern(
 
 
 def _named_too(listing: Listing, known: str, chosen: Collection[str]) -> Listing:
-    """A table of a known corpus's files, with the fields that only their names give."""
+    """Fill in the fields that a table lacks from the file names of a known corpus."""
     naming = KNOWN[known].naming
     rows = sorted(listing.utterances, key=lambda u: PurePosixPath(u.path).parts)
     absent = {"speaker", "text", "gender"} - set(chosen)
@@ -194,8 +193,7 @@ def _named_too(listing: Listing, known: str, chosen: Collection[str]) -> Listing
     for i, u in enumerate(rows):
         fields = (naming and naming(PurePosixPath(u.path))) or {}
         agrees = agrees and fields.get("emotion") == u.emotion
-        named: dict[str, Any] = {field: fields.get(field, "") for field in absent}
-        rows[i] = dataclasses.replace(u, **named)
+        rows[i] = u.changed(**{field: fields.get(field, "") for field in absent})
     return Listing(tuple(rows), listing.problems, known if agrees else None)
 
 

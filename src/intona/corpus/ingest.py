@@ -11,7 +11,15 @@ from intona.corpus.fields import Listing, Reading, some
 from intona.corpus.folders import read_folder
 from intona.corpus.known import KNOWN, SILENT_AS_PUBLISHED, shape_notes
 from intona.corpus.labels import idle_settings, named_labels, relabelled
-from intona.corpus.locate import DEMO, entry_of, path_given, reading_of, root_of, source_of
+from intona.corpus.locate import (
+    DEMO,
+    entry_of,
+    folder_of,
+    path_given,
+    reading_of,
+    root_of,
+    source_of,
+)
 from intona.corpus.manifest import SYNTHETIC_MARK, Manifest, Utterance
 from intona.corpus.measures import measured
 from intona.corpus.table import read_table
@@ -33,7 +41,7 @@ def _listed(corpus: str | Path, config: Config) -> _Corpus:
     entry, given = entry_of(corpus, config), path_given(corpus, config)
     source = given or source_of(str(corpus), config) or root_of(str(corpus), config)
     reading = reading_of(entry, config)
-    root = reading.audio or (source if source.is_dir() else source.parent)
+    root = reading.audio or folder_of(source)
     if entry == DEMO:
         source = root / TABLE
     if source.is_dir():
@@ -101,8 +109,7 @@ def _manifest(corpus: _Corpus, config: Config) -> Manifest:
     notes = shape_notes(listing.recognised or name, listing.utterances, utterances)
     for note in notes:
         log.warning(note)
-    folder = source if source.is_dir() else source.parent
-    synthetic = any((place / SYNTHETIC_MARK).exists() for place in (root, folder))
+    synthetic = any((place / SYNTHETIC_MARK).exists() for place in (root, folder_of(source)))
     skipped = (*dropped, *left_out, *problems)
     how = {f"{field} from": header for field, header in corpus.reading.columns.items()}
     how |= {"pattern": corpus.reading.pattern} if corpus.reading.pattern else {}
@@ -110,7 +117,7 @@ def _manifest(corpus: _Corpus, config: Config) -> Manifest:
 
 
 def _peers(corpora: Sequence[str | Path], config: Config) -> list[str]:
-    """The other corpora that the same settings are written for."""
+    """The other corpora to which the `ingest` settings apply and which are not read here."""
     active = config.corpora if entry_of(corpora[0], config) in config.corpora else ()
     read = {entry_of(corpus, config) or str(corpus) for corpus in corpora}
     return [
@@ -128,7 +135,7 @@ def _no_effect(causes: set[str], corpora: Sequence[_Corpus]) -> IntonaError:
 
 
 def _refuse_stray_entries(corpus: str | Path, config: Config) -> None:
-    """An entry that says how to read a corpus but not where it is was meant for the given one."""
+    """Refuse an unused entry with columns or a pattern: they were probably meant for `corpus`."""
     if entry_of(corpus, config) or not path_given(corpus, config):
         return
     for name, entry in config.corpus.items():
@@ -142,7 +149,7 @@ def _refuse_stray_entries(corpus: str | Path, config: Config) -> None:
 def ingest_together(corpora: Sequence[str | Path], config: Config) -> list[Manifest]:
     """`ingest` for the corpora of one run, the scored one first.
 
-    An `ingest` setting must have an effect on one of them, or else on one of their peers.
+    An `ingest` setting must have an effect on one of them, or on another corpus of the project.
     """
     _refuse_stray_entries(corpora[0], config)
     own = [_listed(corpus, config) for corpus in corpora]

@@ -1,6 +1,5 @@
 """What the `ingest` settings make of the labels, speakers and channels that a corpus lists."""
 
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -89,8 +88,7 @@ def relabelled(
             "number, or mix."
         )
     kept = [
-        dataclasses.replace(
-            u,
+        u.changed(
             corpus=name,
             emotion=final[u.emotion],
             speaker=_speaker(name, u, settings),

@@ -24,6 +24,11 @@ def configured_path(name: str, config: Config) -> Path:
     return from_project(config.corpus[name].path)
 
 
+def folder_of(source: Path) -> Path:
+    """The folder itself, or the one that a table is in."""
+    return source if source.is_dir() else source.parent
+
+
 def source_of(name: str, config: Config) -> Path | None:
     """The configured table or folder, if it exists. None for the demo and for a download."""
     if name == DEMO or name not in config.corpus:
@@ -151,8 +156,10 @@ def root_of(name: str, config: Config) -> Path:
             f"{', '.join([DEMO, *(n for n in config.corpus if n != _UNNAMED)])}."
         )
     if source := source_of(name, config):
-        return reading_of(name, config).audio or (source if source.is_dir() else source.parent)
+        return reading_of(name, config).audio or folder_of(source)
     place = configured_path(name, config)
+    if any(Path(f"{path}.dvc").is_file() for path in (place, place.parent)):
+        raise IntonaError(f"The corpus '{name}' is not at {place}. Fetch it with `dvc pull`.")
     if name in KNOWN and (download := KNOWN[name].download):
         return _downloaded(name, download, place)
     nearby = f" For the one in this folder, write ./{name}." if Path(name).exists() else ""

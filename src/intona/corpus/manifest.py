@@ -1,17 +1,19 @@
 """The manifest: all that later steps know of a corpus."""
 
 import dataclasses
+import operator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from intona.runtime.arrays import Ints
+from intona.runtime.keys import digest
 from intona.runtime.storage import read_json, write_json
 
-SYNTHETIC_MARK = (
-    "SYNTHETIC.txt"  # A file of this name in a corpus's root says that it is generated.
-)
+# A file of this name in a corpus's root says that it is generated.
+SYNTHETIC_MARK = "SYNTHETIC.txt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,14 @@ class Utterance:
     def sound(self) -> str:
         """Equal for all copies of one recording, however they were encoded or trimmed."""
         return self.copy_of or self.digest
+
+    def changed(self, **fields: Any) -> "Utterance":
+        """`dataclasses.replace`, but quicker: every `dvc repro` does this for each recording."""
+        return Utterance(**dict(zip(_FIELDS, _values(self), strict=True)) | fields)
+
+
+_FIELDS = [field.name for field in dataclasses.fields(Utterance)]
+_values = operator.attrgetter(*_FIELDS)
 
 
 def describe(utterance: Utterance) -> str:
@@ -79,6 +89,11 @@ class Manifest:
 
     def file(self, utterance: Utterance) -> Path:
         return self.roots[utterance.corpus] / utterance.path
+
+    def key(self) -> str:
+        """A digest of all that `save` writes, so it is the same wherever the corpus lies."""
+        rest = dataclasses.replace(self, utterances=(), roots={})
+        return digest(rest, list(map(_values, self.utterances)))
 
     def save(self, path: Path) -> None:
         fields = dataclasses.asdict(self)

@@ -1,13 +1,12 @@
 """The facts of each utterance's audio. A file is decoded again only after it has changed."""
 
-import dataclasses
 import functools
 import json
 import math
+import os
 import platform
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +19,9 @@ from intona.corpus.duplicates import with_copies
 from intona.corpus.manifest import Utterance, describe
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.keys import code_key, digest
-from intona.runtime.storage import measures_folder, read_entry, write_arrays
+from intona.runtime.storage import measures_folder, read_entry, remember
 from intona.runtime.workers import map_items, with_progress
 
-_WORKERS_REPAY_FROM_S = 1.0
 _SETTLED_NS = 2 * 10**9  # A file system's clock may not show a second change within this time.
 
 _Facts = dict[str, Any] | str  # Fields of an Utterance, or why its audio cannot be used.
@@ -50,9 +48,12 @@ def _facts(root: Path, utterance: Utterance) -> _Facts:
 
 
 def _stamp(root: Path, utterance: Utterance, before_ns: int) -> str:
-    """A cache key that changes with the file. Empty if it is missing or was only just written."""
+    """A cache key that changes with the file. Empty if it is missing or was only just written.
+
+    A program can restore a file's size and modification time, but not its change time.
+    """
     try:
-        s = (root / utterance.path).stat()
+        s = os.stat(os.path.join(root, utterance.path))  # noqa: PTH116, PTH118 - Path is slow.
     except (OSError, ValueError):
         return ""
     if max(s.st_mtime_ns, s.st_ctime_ns) > before_ns:
@@ -73,7 +74,7 @@ def measured(
     before_ns = time.time_ns() - _SETTLED_NS
     stamps = [_stamp(root, utterance, before_ns) for utterance in listed]
     unknown = [u for u, stamp in zip(listed, stamps, strict=True) if stamp not in known]
-    decoding = map_items(functools.partial(_facts, root), unknown, run, _WORKERS_REPAY_FROM_S)
+    decoding = map_items(functools.partial(_facts, root), unknown, run)
     fresh = iter(with_progress(decoding, len(unknown), "Reading audio"))
     facts = [known.get(stamp) or next(fresh) for stamp in stamps]
     made = (f for f in facts if isinstance(f, dict) and "fingerprint" in f)
@@ -82,9 +83,8 @@ def measured(
         stamp: f for stamp, f in zip(stamps, facts, strict=True) if stamp and isinstance(f, dict)
     }
     if kept.keys() - known.keys():
-        with suppress(OSError):  # A corpus can be inspected without a cache.
-            write_arrays(path, {"json": np.frombuffer(json.dumps(kept).encode(), np.uint8)})
+        remember(path, {"json": np.frombuffer(json.dumps(kept).encode(), np.uint8)})
     pairs = zip(listed, facts, strict=True)
-    usable = [dataclasses.replace(u, **f) for u, f in pairs if isinstance(f, dict)]
+    usable = [u.changed(**f) for u, f in pairs if isinstance(f, dict)]
     rows = iter(with_copies(usable, {u.corpus: root for u in usable}, run, prints))
     return [f if isinstance(f, str) else next(rows) for f in facts]

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from intona.audio.channels import MIX
 from intona.audio.loading import SUFFIXES, AudioError, Clip, load_clip
+from intona.config.places import OUTPUTS, SCRIPTS, is_project
 from intona.corpus.fields import MAX_UTTERANCES, some
 from intona.runtime.errors import IntonaError, log
 
@@ -39,16 +40,19 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
-def _walk(folder: Path, inside: PurePosixPath, above: frozenset[Path]) -> Iterator[PurePosixPath]:
-    if (real := folder.resolve()) in above:  # A link back to a parent.
+def _walk(folder: Path, inside: PurePosixPath, skipped: set[Path]) -> Iterator[PurePosixPath]:
+    """Follows links, but not back to a parent. A project's scripts and results are left out."""
+    if (real := folder.resolve()) in skipped:
         return
+    projects = filter(is_project, [real] if inside.parts else [real, *real.parents])
+    skipped = skipped | {real} | {p / own for p in projects for own in (SCRIPTS, *OUTPUTS)}
     with os.scandir(folder) as entries:
         names = sorted((entry.name, entry.is_dir()) for entry in entries)
     for name, is_folder in names:
         if not is_folder:
             yield inside / name
         elif not is_hidden(name):
-            yield from _walk(folder / name, inside / name, above | {real})
+            yield from _walk(folder / name, inside / name, skipped)
 
 
 def first_moment(file: Path) -> Clip:
@@ -68,7 +72,7 @@ def audio_files(root: Path) -> list[PurePosixPath]:
     """The recordings below `root`, in order. Where the suffix does not tell, the content does."""
     files = []
     passed = defaultdict(list)  # By reason and suffix.
-    for path in _walk(root, PurePosixPath(), frozenset()):
+    for path in _walk(root, PurePosixPath(), set()):
         suffix = path.suffix.lower()
         if is_hidden(path.name):
             if suffix in MEDIA and not path.name.startswith("._"):  # macOS's file attributes.

@@ -29,7 +29,7 @@ from intona.runtime.errors import IntonaError
 _RATE_HEADERS = ("samplerate", "samplingrate", "sampleratehz", "sr")
 
 
-def _body(path: Path, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
+def body_rows(path: Path, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
     count = 0
     for number, raw in rows:
         if not any(raw) or not any(cells := [trimmed(cell) for cell in raw]) or cells == header:
@@ -55,7 +55,7 @@ def read_table(path: Path, reading: Reading = PLAIN_READING, search: bool = Fals
     header = [trimmed(cell) for cell in next(rows)[1]]
     sources = columns.sources(path, header)
     rate_at = next((i for i, name in enumerate(header) if bare_name(name) in _RATE_HEADERS), None)
-    body = list(_body(path, rows, header))
+    body = list(body_rows(path, rows, header))
     names = [sources.of["path"](cells, {}) for _, cells in body]
     root = reading.audio or path.parent
     finder = Finder(root, [name for name in names if name], search or bool(reading.audio))

@@ -1,23 +1,42 @@
 """Reading a project's files: its lists of models and studies, and what earlier stages wrote."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
+from intona.config.places import FEATURES, GRAPHS, MLFLOW, PREDICTIONS, SPLITS, from_project
 from intona.config.schema import Config
 from intona.corpus.locate import root_of
 from intona.corpus.manifest import Manifest
 from intona.evaluation.results import Evaluation
 from intona.models.interface import ModelSpec
-from intona.project.stage import FEATURES, GRAPHS, PREDICTIONS, SPLITS
 from intona.registry import model_specs
 from intona.runtime.errors import IntonaError
 from intona.runtime.storage import read_entry
 from intona.splits.fold import load_folds
+from intona.tracking.connection import DATABASE
 from intona.training.jobs import Trial, prediction_keys
 from intona.training.predictions import load_predictions
+
+LOGGED = MLFLOW / "logged.json"  # The output of the track stage.
+_STARTED = Path("data/started.txt")  # The corpus of each train stage of this run, one a line.
+
+
+def start_run() -> None:
+    """Forget the last run's train stages, and what it logged to a database that is now gone."""
+    _STARTED.unlink(missing_ok=True)
+    if not (os.environ.get("MLFLOW_TRACKING_URI") or from_project(MLFLOW / DATABASE).exists()):
+        LOGGED.unlink(missing_ok=True)
+
+
+def count_train_stage(corpus: str) -> int:
+    """1 for the first train stage of this corpus since `start_run`, 2 for the next, and so on."""
+    with _STARTED.open("a", encoding="utf-8") as started:
+        print(corpus, file=started)
+    return _STARTED.read_text("utf-8").splitlines().count(corpus)
 
 
 def active_models(config: Config) -> tuple[ModelSpec, ...]:
@@ -25,11 +44,12 @@ def active_models(config: Config) -> tuple[ModelSpec, ...]:
     return model_specs([*config.models, config.bundle.model], config)
 
 
-def full_studies() -> bool:
-    full = yaml.safe_load(Path("studies.yaml").read_bytes())["full_studies"]
-    if not isinstance(full, bool):
+def study_settings() -> tuple[list[str], bool]:
+    """The studies that are switched on, and whether they run in the papers' full settings."""
+    settings = yaml.safe_load(Path("studies.yaml").read_bytes())
+    if not isinstance(full := settings.get("full_studies"), bool):
         raise IntonaError(f"studies.yaml: full_studies cannot be {full!r}. Write true or false.")
-    return full
+    return settings["studies"], full
 
 
 def with_audio(manifest: Manifest, config: Config) -> Manifest:
@@ -38,16 +58,14 @@ def with_audio(manifest: Manifest, config: Config) -> Manifest:
 
 
 def load_trial(corpus: str, names: Iterable[str], config: Config) -> Trial:
-    models, manifest = (
-        model_specs(names, config),
-        Manifest.load(SPLITS / corpus / "manifest.json", {}),
-    )
+    models = model_specs(names, config)
+    manifest = Manifest.load(SPLITS / corpus / "manifest.json", {})
     graphs = {k: v for m in models for k, v in (read_entry(GRAPHS / f"{m.name}.npz") or {}).items()}
     return Trial(manifest, config, models, load_folds(SPLITS / corpus / "folds.json"), graphs)
 
 
 def outdated(trial: Trial) -> Trial:
-    """The trial without the models whose saved predictions it would only give again."""
+    """The trial with only those models whose saved predictions are stale or missing."""
     corpus = trial.manifest.name
     files = filter(read_entry, (PREDICTIONS / corpus / f"{m.name}.npz" for m in trial.models))
     saved = {run.key for file in files for run in load_predictions(file)}
@@ -61,9 +79,7 @@ def load_evaluations(config: Config) -> list[Evaluation]:
     evaluations = []
     for corpus in dict.fromkeys(config.corpora):
         files = (PREDICTIONS / corpus / f"{model}.npz" for model in dict.fromkeys(config.models))
-        trial, runs = (
-            load_trial(corpus, (), config),
-            [r for f in files for r in load_predictions(f)],
-        )
+        runs = [run for file in files for run in load_predictions(file)]
+        trial = load_trial(corpus, (), config)
         evaluations.append(Evaluation(trial.manifest, config, trial.folds, runs))
     return evaluations

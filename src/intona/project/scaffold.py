@@ -2,35 +2,38 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import chdir, suppress
+from contextlib import chdir
 from dataclasses import replace
-from importlib.metadata import PackageNotFoundError, distribution, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.config.places import PARAMS, absolute, is_project
+from intona.config.places import OUTPUTS, PARAMS, absolute, is_project
 from intona.config.schema import Config
 from intona.corpus.folders import read_folder
 from intona.corpus.locate import reading_of
 from intona.corpus.table import read_table
-from intona.project.stage import PLACES
+from intona.project.pins import PINS, pins_text
 from intona.project.staleness import check_params
 from intona.runtime.errors import IntonaError, log
+from intona.runtime.staging import remove_if_empty
 from intona.settings import load_config, template_folder, with_overrides
 
-# pyproject.toml puts the same files into the wheel.
-_KEPT = (".dvc/config", ".dvc/.gitignore", ".dvcignore", "studies.yaml")  # If they exist already.
+# The template, by what happens where the project has the file already. pyproject.toml puts the
+# same files into the wheel.
+_KEPT = (".dvc/config", "studies.yaml", PARAMS)
+_EXTENDED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 _REPLACED = ("dvc.yaml", "stages")
-TEMPLATE = (*_KEPT, *_REPLACED, ".gitignore", PARAMS)
-_README, _PINS, _OLD_CODE = "README.md", "requirements-intona.txt", "src/intona"
-# Their versions can change a score.
-_LIBRARIES = "numpy scipy scikit-learn torch dgl pyworld praat-parselmouth python_speech_features"
-_LIBRARIES += " soundfile soxr av transformers"
+TEMPLATE = (*_KEPT, *_EXTENDED, *_REPLACED)
+_README = Path(__file__).with_name("README.md")
+# What a project of Intona 0.1.0 has besides: in git, and ignored.
+_OLD_CODE = ("src/intona", "stages/link.py", "stages/fit.py")
+_OLD_DATA = ("data/sources", "data/graphs.npz", "data/fitted.json", "data/tracked.json")
+_STARTED, _UPGRADED = "Start an Intona project", "Upgrade to Intona"  # Subjects of commits.
 _ANONYMOUS = {"user.name": "Intona", "user.email": "intona@localhost"}
 
 
@@ -47,7 +50,7 @@ def _git(folder: Path, *arguments: str, check: bool = True) -> str:
 
 
 def _commit(folder: Path, names: list[str], message: str, removed: Sequence[str] = ()) -> None:
-    """Of these files alone, whatever else is staged or a global ignore file says."""
+    """Commit these files alone, whatever else is staged or a global ignore file says."""
     _git(folder, "init", "--quiet")
     _git(folder, "add", "--force", "--all", "--", *names)
     # DVC's experiments make commits too, so a missing identity is filled in for the project.
@@ -58,16 +61,16 @@ def _commit(folder: Path, names: list[str], message: str, removed: Sequence[str]
         _git(folder, "commit", "--quiet", "--message", message, "--", *names, *removed)
 
 
-def _update(document: Any, before: dict[str, Any], wanted: dict[str, Any]) -> None:
+def _update(document: Any, defaults: dict[str, Any], wanted: dict[str, Any]) -> None:
     for key, value in wanted.items():
         if isinstance(value, dict) and isinstance(document.get(key), dict):
-            _update(document[key], before.get(key, {}), value)
-        elif key not in document or value != before.get(key):
-            document[key] = json.loads(json.dumps(value))
+            _update(document[key], defaults.get(key, {}), value)
+        elif key not in document or value != defaults.get(key):
+            document[key] = json.loads(json.dumps(value))  # Tuples become lists.
 
 
 def _write_params(path: Path, config: Config) -> None:
-    """Put in the settings that the file lacks or has otherwise, keeping its comments."""
+    """Put in the settings that the file lacks or that are not the defaults. Comments stay."""
     from ruamel.yaml import YAML
 
     yaml = YAML()
@@ -76,60 +79,42 @@ def _write_params(path: Path, config: Config) -> None:
         type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
     )
     document = yaml.load(path)
-    _update(document, load_config(params=path, in_project=False).tree(), config.tree())
+    _update(document, load_config(in_project=False).tree(), config.tree())
     yaml.dump(document, path)
 
 
-def _pins() -> str:
-    own = f"intona=={version('intona')}"
-    origin = json.loads(distribution("intona").read_text("direct_url.json") or "{}")
-    if "vcs_info" in origin:
-        own = f"intona @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
-    lines = [f"# What this project was made with. {_README} says how to install it.", own]
-    for name in _LIBRARIES.split():
-        with suppress(PackageNotFoundError):
-            lines.append(f"{name}=={version(name).partition('+')[0]}")
-    return "\n".join(lines) + "\n"
-
-
-def check_pin() -> None:
-    """Refuse to run a project's stages with another release than they were written for."""
-    text = Path(_PINS).read_text("utf-8") if Path(_PINS).exists() else ""
-    if (pin := re.search(r"^intona==(\S+)", text, re.MULTILINE)) and pin[1] != version("intona"):
-        raise IntonaError(
-            f"{_PINS} asks for Intona {pin[1]}, and this is {version('intona')}. Install that "
-            "release, or move the project to this one with `intona init . --upgrade`."
-        )
+def _write_readme(folder: Path) -> list[str]:
+    """Under another name if the user has a README.md of their own. Returns the name if written."""
+    text = _README.read_bytes()
+    for file in (folder / "README.md", folder / "README-intona.md"):
+        if not os.path.lexists(file):
+            file.write_bytes(text)
+            return [file.name]
+        if file.is_file() and file.read_bytes().startswith(text.splitlines()[0]):
+            break
+    return []
 
 
 def _write_files(folder: Path) -> list[str]:
-    """Bring in the template, sparing the user's own files. Returns the names written."""
-    written = [*_REPLACED, ".gitignore", _PINS, PARAMS]
-    sources = {name: template_folder() / name for name in TEMPLATE}
-    for name, source in (sources | {_README: Path(__file__).with_name(_README)}).items():
-        if name in _REPLACED or not (folder / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            files = [f for f in source.iterdir() if f.is_file()] if source.is_dir() else [source]
-            for file in files:
-                (target := folder / name / file.relative_to(source)).parent.mkdir(exist_ok=True)
-                shutil.copyfile(file, target)
-            written.append(name)
-    # A line for all of data/ would keep DVC from versioning recordings in data/raw.
-    ours = sources[".gitignore"].read_bytes().splitlines()
-    lines = [
-        line for line in (folder / ".gitignore").read_bytes().splitlines() if line != b"/data/"
-    ]
-    (folder / ".gitignore").write_bytes(
-        b"\n".join([*lines, *(x for x in ours if x not in lines), b""])
-    )
-    (folder / _PINS).write_text(_pins(), "utf-8")
-    link = folder / ".venv"  # So that the stages find the environment without its activation.
-    if Path(sys.prefix, "bin", "dvc").exists() and link.resolve() != Path(sys.prefix).resolve():
-        if link.is_symlink():
-            link.unlink()
-        if not link.exists():
-            link.symlink_to(sys.prefix)
-    return written
+    """Bring in the template, sparing the user's own files. Returns the names to commit."""
+    for name in TEMPLATE:
+        source, target = template_folder() / name, folder / name
+        (target if source.is_dir() else target.parent).mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            for script in filter(Path.is_file, source.iterdir()):
+                shutil.copyfile(script, target / script.name)
+        elif name in _REPLACED or not target.exists():
+            shutil.copyfile(source, target)
+        elif name in _EXTENDED:
+            # With all of data/ ignored, DVC could not version recordings there.
+            lines = [x for x in target.read_bytes().splitlines() if x.strip(b"/") != b"data"]
+            lines += [x for x in source.read_bytes().splitlines() if x not in lines]
+            target.write_bytes(b"\n".join([*lines, b""]))
+    (folder / PINS).write_text(pins_text(), "utf-8")
+    # With this link, the stages find the environment although it is not activated.
+    if Path(sys.prefix, "bin", "dvc").exists() and not os.path.lexists(folder / ".venv"):
+        (folder / ".venv").symlink_to(sys.prefix)
+    return [*TEMPLATE, PINS, *_write_readme(folder)]
 
 
 def _refuse_taken(folder: Path) -> None:
@@ -138,7 +123,7 @@ def _refuse_taken(folder: Path) -> None:
     if is_project(folder):
         raise IntonaError(f"{folder} is a project already. To upgrade it, add --upgrade.")
     # DVC deletes what lies where a stage writes, so those places must be free as well.
-    names = ("dvc.lock", *_REPLACED, PARAMS, "studies.yaml", _PINS, *map(str, PLACES))
+    names = ("dvc.lock", *_REPLACED, PARAMS, "studies.yaml", PINS, *map(str, OUTPUTS))
     taken = [name for name in names if os.path.lexists(folder / name)]
     taken += [name for name in (".dvc", "data") if (folder / name).is_file()]
     if taken:
@@ -173,31 +158,35 @@ def create_project(folder: Path, config: Config, corpus: Path | None = None) -> 
     _refuse_taken(folder)
     written = _write_files(folder)
     _write_params(folder / PARAMS, replace(config, plugins=tuple(map(portable, config.plugins))))
-    _commit(folder, written, "Start an Intona project")
+    _commit(folder, written, _STARTED)
 
 
 def upgrade_project(folder: Path) -> None:
     """Replace the stages and the pins, add new settings with their defaults, and commit that."""
-    if not is_project(folder := absolute(folder)) or folder == template_folder():
+    folder = absolute(folder)
+    package = folder / "pyproject.toml"
+    is_source = package.is_file() and b'name = "intona"' in package.read_bytes()
+    if not is_project(folder) or is_source:
         raise IntonaError(f"{folder} is not a project that `intona init` made.")
-    owned = [*_REPLACED, _OLD_CODE, _PINS, PARAMS, ".gitignore"]
-    if changed := _git(folder, "status", "--porcelain", "--", *owned):
+    if changed := _git(folder, "status", "--porcelain", "--", *TEMPLATE, *_OLD_CODE, PINS):
         raise IntonaError(f"Commit these changes first, so that the upgrade loses none:\n{changed}")
     with chdir(folder):
-        config = load_config()
-    # Earlier projects hold a copy of the package, and stages that are gone.
-    gone = [
-        name for name in (_OLD_CODE, "stages/link.py", "stages/fit.py") if (folder / name).exists()
-    ]
-    if (
-        len(_git(folder, "log", "--oneline", "--", _OLD_CODE).splitlines()) > 1
-        and _OLD_CODE in gone
-    ):
-        log.warning(f"Your edits to {_OLD_CODE} stay in git's history. Move them to a plug-in.")
-    for name in gone:
-        _git(folder, "rm", "-r", "--quiet", "--", name)
-    for name in (_OLD_CODE, "data/sources", "data/plans"):  # What git ignores there, and links.
-        shutil.rmtree(folder / name, ignore_errors=True)
+        load_config()  # A mistake in params.yaml stops here, before anything is changed.
+    for name in (*_REPLACED, _OLD_CODE[0]):
+        last = _git(folder, "log", "-1", "--format=%s", "--", name)
+        if (folder / name).exists() and not last.startswith((_STARTED, _UPGRADED)):
+            log.warning(f"Your edits to {name} are replaced. `git show` lists them.")
+    removed = [name for name in _OLD_CODE if _git(folder, "ls-files", "--", name)]
+    if removed:
+        _git(folder, "rm", "-r", "--quiet", "--", *removed)
+    for path in (folder / name for name in (*_OLD_CODE, *_OLD_DATA)):
+        if path.is_dir():
+            shutil.rmtree(path)  # data/sources holds links to recordings, which are not followed.
+        path.unlink(missing_ok=True)
+    remove_if_empty(folder / "src")
+    link = folder / ".venv"
+    if link.is_symlink() and link.resolve() != Path(sys.prefix).resolve():
+        link.unlink()  # It leads to the earlier release.
     written = _write_files(folder)
-    _write_params(folder / PARAMS, config)
-    _commit(folder, written, f"Upgrade to Intona {version('intona')}", gone)
+    _write_params(folder / PARAMS, load_config(in_project=False))
+    _commit(folder, written, f"{_UPGRADED} {version('intona')}", removed)

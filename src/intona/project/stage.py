@@ -1,27 +1,12 @@
-"""How a stage starts, and where the stages keep their files. dvc.yaml names the same places."""
+"""Running one of the scripts in stages/, which learns its corpus and model from DVC."""
 
 import os
 import runpy
 import sys
-from pathlib import Path
 
 from intona.runtime.errors import IntonaError, reported
 from intona.runtime.interrupts import run_interruptibly
 from intona.runtime.memory import spare_the_collector
-
-PLANS = Path("data/plans")
-MANIFESTS = Path("data/manifests")
-SPLITS = Path("data/splits")
-FEATURES = Path("data/features")
-GRAPHS = Path("data/graphs")
-PREDICTIONS = Path("data/predictions")
-STARTED = Path("data/started.txt")  # The corpus of each train stage since the last plan.
-METRICS = Path("metrics")
-RESULTS = Path("results")
-BUNDLES = RESULTS / "bundles"
-REPORT = RESULTS / "report"
-MLFLOW = Path("mlflow")
-PLACES = (PLANS, MANIFESTS, SPLITS, FEATURES, GRAPHS, PREDICTIONS, METRICS, RESULTS, MLFLOW)
 
 
 def stage_item() -> str:

@@ -1,21 +1,20 @@
 """The one judge of what is stale: a key for each stage, which changes when the stage must run.
 
-A key covers the stage's code with the libraries that it uses, its settings, and anything outside
-the project, such as recordings and an encoder's weights. DVC adds the earlier stages' outputs.
+A key covers the stage's code with the libraries that it uses, its settings, and the files that
+the settings name, such as recordings and an encoder's weights. DVC adds earlier stages' outputs.
 """
 
 import logging
 import os
-from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 
+from intona.config.places import SCRIPTS
 from intona.config.schema import Config
 from intona.corpus.ingest import ingest
 from intona.corpus.locate import DEMO, root_of
 from intona.models.interface import with_members
-from intona.project.exchange import active_models, full_studies
-from intona.registry import Registry
+from intona.project.exchange import active_models, study_settings
+from intona.registry import Registry, model_specs, parts_of, sections_of
 from intona.runtime.errors import IntonaError, log, unknown
 from intona.runtime.keys import code_key, digest
 from intona.splits.protocols import protocol_named
@@ -46,43 +45,54 @@ def check_params(config: Config) -> None:
 
 
 def _corpus_key(corpus: str, config: Config) -> str:
-    """Of its manifest. Only recordings that are new or changed are decoded for it."""
-    root_of(corpus, config)  # A download announces itself, and the ingest stage says the rest.
+    """The key of its manifest. Only recordings that are new or changed are decoded for it."""
+    root_of(corpus, config)  # A download is announced here. Warnings are left to the ingest stage.
     logging.disable(logging.WARNING)
     try:
-        return digest(replace(ingest(corpus, config), roots={}))
+        return ingest(corpus, config).key()
     finally:
         logging.disable(logging.NOTSET)
 
 
-def stage_keys(config: Config, scripts: Path) -> dict[str, str]:
-    """By the stage's name, with `/` and its corpus or model where each has a key of its own."""
+def _study_inputs(config: Config) -> object:
+    """A study trains models that need not be active, and chooses some feature sets itself."""
+    studies, full = study_settings()
+    if not studies:
+        return None
+    models = model_specs(["gcn_bilstm", "gmm", "ensemble"], config)
+    return full, [model.key for model in models], [part.code for part in Registry().parts]
+
+
+def stage_keys(config: Config) -> dict[str, str]:
+    """The keys of the project in the working directory, by their names in data/plans."""
     models, seeds = active_models(config), (config.seed, config.repeats)
-    reads = {
-        m.name: [(r.spec.key, r.folder) for x in with_members([m]) for r in x.requests]
-        for m in models
+    members = {model.name: with_members([model]) for model in models}
+    features = {
+        name: [(request.spec.key, request.folder) for m in own for request in m.requests]
+        for name, own in members.items()
     }
     graphs = {
-        m.name: [(x.name, x.settings.get("graph")) for x in with_members([m])] for m in models
+        name: [(m.name, m.settings.get("graph")) for m in own] for name, own in members.items()
     }
-    # Results state every setting, but those that say where things are.
-    stated = {k: v for k, v in config.tree().items() if k not in ("run", "corpus", "plugins")}
-    store = [os.environ.get(f"MLFLOW_{name}") for name in ("TRACKING_URI", "EXPERIMENT_NAME")]
     bundled = next(model for model in models if model.name == config.bundle.model)
+    scored = bundled.name in config.models
+    # Reports and MLflow runs quote the settings. The manifests stand for `corpus`.
+    quoted = {k: v for k, v in config.tree().items() if k not in ("run", "corpus", "plugins")}
+    server = [os.environ.get(f"MLFLOW_{name}") for name in ("TRACKING_URI", "EXPERIMENT_NAME")]
     inputs: dict[str, object] = {
         **{f"ingest/{corpus}": _corpus_key(corpus, config) for corpus in config.corpora},
         "split": config.split,
-        "features": (reads, config.audio, config.adapt),
+        "features": (features, config.audio, config.adapt),
         "graphs": graphs,
         **{f"train/{model.name}": (model.key, seeds) for model in models},
         "aggregate": (config.corpora, config.models, config.split, config.adapt),
-        "bundle": (bundled.key, seeds, config.split, bundled.name in config.models),
-        # A study trains models that need not be active.
-        "study": (stated, full_studies(), [part.code for part in Registry().parts]),
-        "report": (stated, version("intona")),
-        "track": (stated, store),
+        "bundle": (bundled.key, sections_of(parts_of([bundled])), seeds, config.split, scored),
+        "report": (quoted, version("intona")),
+        "track": (quoted, server),
     }
+    if study := _study_inputs(config):
+        inputs["study"] = quoted, study
     return {
-        name: digest(code_key((scripts / f"{name.partition('/')[0]}.py").read_bytes()), value)
+        name: digest(code_key((SCRIPTS / f"{name.partition('/')[0]}.py").read_bytes()), value)
         for name, value in inputs.items()
     }

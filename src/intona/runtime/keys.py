@@ -17,13 +17,16 @@ import numpy as np
 from intona.runtime.storage import cache_root, read_json, write_json
 
 _PACKAGE = Path(__file__).parents[1]
-# These decide where and whether something is computed, never what it comes to.
+# Modules that are in no key. They decide where and whether something is computed, not its result.
 _INERT = (
     *("config", "registry", "settings", "project.stage", "runtime.errors", "runtime.keys"),
     *("runtime.memory", "runtime.staging", "runtime.storage", "runtime.workers"),
 )
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "parselmouth": "praat-parselmouth"}
-_ALL, _ON_IMPORT = "*", ""  # In place of a name: a whole module, and its other statements.
+# A short cut for Intona's own libraries: searching for an import's distribution is slow.
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "parselmouth": "praat-parselmouth", "yaml": "PyYAML"}
+_DOCUMENTED = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+_ALL = "*"  # In place of a name: all that a module defines.
+_ON_IMPORT = ""  # Likewise: a module's statements that define no single name.
 
 # For each name that a module defines: a digest of its code, and the names and imports that it uses.
 _Outline = dict[str, list[Any]]
@@ -50,13 +53,12 @@ def _imports(node: ast.AST) -> list[tuple[str, str, str]]:
 
 
 def _outlined(source: bytes) -> _Outline:
+    """Python's own printing of the parsed code leaves out comments and layout."""
     outline: _Outline = {_ON_IMPORT: ["", [], []]}
     tree = ast.parse(source)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
-            node.body[0] = ast.Pass()
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:] or [ast.Pass()]
     for statement in tree.body:
         for name, *origin in (imports := _imports(statement)):
             outline.setdefault(name, ["", [], []])[2].append(origin)
@@ -87,21 +89,25 @@ def _outline(source: bytes) -> _Outline:
 
 @functools.cache
 def _source(file: Path) -> bytes:
-    """As first read, since that is the code which this process runs. A page's template counts."""
+    """A module's text as this process first read it, with the HTML template of its name."""
     page = file.with_suffix(".html")
     return file.read_bytes() + (b"\n%r" % page.read_bytes() if page.exists() else b"")
 
 
 @functools.cache
 def _version(library: str) -> str:
+    """The installed version of what `import library` imports. Empty if it has none."""
     with suppress(importlib.metadata.PackageNotFoundError):
         return importlib.metadata.version(_DISTRIBUTIONS.get(library, library))
-    return ""
+    if not importlib.util.find_spec(library):
+        return ""
+    distributions = importlib.metadata.packages_distributions().get(library, ())
+    return " ".join(sorted(map(importlib.metadata.version, distributions)))
 
 
 @functools.cache
 def _file_of(module: str) -> Path | None:
-    """Of one of Intona's modules, or of one that a plug-in's author keeps on Python's path."""
+    """The file of a module of Intona's, or of a single file that a plug-in imports."""
     top, _, below = module.partition(".")
     if top == "intona":
         file = _PACKAGE.joinpath(*below.split(".")).with_suffix(".py")

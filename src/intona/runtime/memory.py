@@ -41,7 +41,7 @@ def spare_the_collector() -> None:
 
 @functools.cache
 def reuse_freed_memory() -> None:
-    """Spare every temporary array its page faults, which are a tenth of feature extraction.
+    """Make malloc reuse temporary arrays' memory: page faults are a tenth of feature extraction.
 
     Once it has freed one block of up to 32 MiB, glibc's malloc keeps smaller ones: see mallopt(3).
     """

@@ -13,7 +13,7 @@ from intona.runtime.errors import IntonaError, log
 from intona.runtime.staging import remove_if_empty, staging, swap, unwritable, visible_names
 from intona.runtime.storage import read_json, write_json, write_text
 
-_RECORD = ".intona-outputs.json"
+_RECORD = ".intona-outputs.json"  # Lists what Intona wrote in its folder.
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -53,6 +53,7 @@ class Run:
 
 
 def _publish(run: Run, out: Path) -> None:
+    """Move the run's files into `out`, and remove those of an earlier run that they outdate."""
     names = {path.name for path in run.folder.iterdir()}
     ours = require_free(out, names)
     coming = {path.relative_to(run.folder) for path in run.folder.rglob("*") if path.is_file()}
@@ -65,7 +66,7 @@ def _publish(run: Run, out: Path) -> None:
     write_json(run.folder / _RECORD, sorted((ours - gone) | names))
 
     def records_first(paths: set[Path]) -> list[Path]:
-        """They leave last and come first, so that a killed run's files are known for ours."""
+        """A record leaves last and arrives first, so it lists whatever a killed run leaves."""
         return sorted({*paths, Path(_RECORD)}, key=lambda p: (p.name != _RECORD, len(p.parts), p))
 
     swap(run.folder, records_first(leaving)[::-1], records_first(coming))

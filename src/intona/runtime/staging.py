@@ -48,9 +48,9 @@ def _locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """Have `folder` to oneself, and yield an empty place in it for the files that `swap` brings.
+    """Lock `folder`, and yield an empty subfolder for the files that `swap` will move into it.
 
-    If nothing is brought, no trace is left. What a killed run left is removed.
+    Without a swap, no trace is left. What a killed run left is removed.
     """
     if os.path.isfile(folder):  # noqa: PTH113 - Path.is_file raises where access is denied.
         raise IntonaError(f"{folder} is a file. Give a folder.")

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -62,6 +62,12 @@ def read_json(path: Path) -> Any:
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with atomic(path) as stream:
         np.savez(stream, allow_pickle=False, **arrays)
+
+
+def remember(path: Path, arrays: Arrays) -> None:
+    """Write a cache entry that only saves time. A cache that cannot be written is no error."""
+    with suppress(OSError):
+        write_arrays(path, arrays)
 
 
 def read_entry(path: Path) -> Arrays | None:

@@ -192,11 +192,11 @@ def _each(function: Callable[[Job], Result], items: Sequence[Job]) -> list[Resul
 
 
 def map_items(
-    function: Callable[[Job], Result], items: Sequence[Job], run: RunConfig, repay_from_s: float
+    function: Callable[[Job], Result], items: Sequence[Job], run: RunConfig, repay_from_s: float = 1
 ) -> Iterator[Result]:
     """`function` of many small items, in order and as they come.
 
-    It starts in this process, and hands the rest to workers once they would take this long here.
+    It starts in this process. If the rest would take over `repay_from_s` here, workers get them.
     """
     spent_s = 0.0
     for done, item in enumerate(items):
