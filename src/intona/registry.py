@@ -1,19 +1,19 @@
 """Feature sets and models by name: Intona's own, and those of the plug-ins that are enabled."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from intona.config.parts import Kind, Part, Values, part_in, parts_in
 from intona.config.places import from_project, project_folder
-from intona.config.schema import Config
-from intona.features.encoders.pooled import MEMORY_GB as ENCODERS
+from intona.config.schema import Config, Copy
+from intona.features.encoders.pooled import ENCODERS
 from intona.features.sets import FeatureSet, FeatureSpec, Request
 from intona.models.interface import Model, ModelSpec, with_members
 from intona.runtime.errors import IntonaError, unknown
 
+# Where Intona's own parts are declared. Lists of models follow this order.
 MODULES = (
     "features.frame35",
     "features.prm87",
@@ -31,23 +31,33 @@ MODULES = (
 )
 
 
-def _plugin_parts(name: str) -> list[Part]:
+def _plugin_file(name: str) -> Path:
     # A DVC experiment runs its own copy of the project's code, if git tracks the file.
     places = (project_folder() or Path.cwd()) / name, from_project(name)
     if not (file := next(filter(Path.is_file, places), None)):
         raise IntonaError(f"plugins: {places[1]} is not a file. Give the path of a Python file.")
-    if not (parts := parts_in(file.resolve())):
-        raise IntonaError(
-            f"The plug-in {file} defines no model or feature set. Assign each to a variable, as "
-            'in: forest = intona.classifier("forest", RandomForestClassifier).'
-        )
-    return parts
+    return file.resolve()
+
+
+def _plugin_parts(names: Iterable[str]) -> Iterator[Part]:
+    seen: dict[str, Path] = {}
+    for file in dict.fromkeys(map(_plugin_file, names)):
+        if seen.setdefault(file.stem, file) != file:  # Each becomes a module of that name.
+            raise IntonaError(f"plugins: {seen[file.stem]} and {file} share a name. Rename one.")
+        if not (parts := parts_in(file)):
+            raise IntonaError(
+                f"The plug-in {file} defines no model or feature set. Assign each to a variable, "
+                'as in: forest = intona.classifier("forest", RandomForestClassifier()).'
+            )
+        yield from parts
 
 
 class Registry:
+    """The parts as they describe themselves, before any setting is known."""
+
     def __init__(self, plugins: Iterable[str] = ()) -> None:
         self.parts = [part for module in MODULES for part in parts_in(f"intona.{module}")]
-        self.parts += [part for name in dict.fromkeys(plugins) for part in _plugin_parts(name)]
+        self.parts += _plugin_parts(plugins)
         self.models, self.sets = self._named(Model), self._named(FeatureSet)
 
     def _named(self, kind: type[Kind]) -> dict[str, Kind]:
@@ -55,41 +65,57 @@ class Registry:
         for part in (part for part in self.parts if isinstance(part, kind)):
             for name in (part.name, *getattr(part, "views", ())):
                 if named.setdefault(name, part) is not part:
-                    raise IntonaError(f"{part.source}: the name '{name}' is taken. Choose another.")
+                    owner = named[name].plugin or "Intona"
+                    raise IntonaError(
+                        f"{part.source}: the name '{name}' is taken by {owner}. Choose another."
+                    )
         return named
 
 
 def setting(root: Any, key: str) -> Any:
-    """The value under a dotted key."""
-    step = lambda at, name: at[name] if isinstance(at, dict) else getattr(at, name)  # noqa: E731
-    return functools.reduce(step, key.split("."), root)
+    """The value under a dotted key, in any mix of dicts and dataclasses."""
+    for step in key.split("."):
+        try:
+            root = root[step] if isinstance(root, dict) else getattr(root, step)
+        except (KeyError, AttributeError):
+            raise IntonaError(f"The setting '{key}' is missing.") from None
+    return root
 
 
 class Resolver:
-    """Fills in the settings of models and feature sets: from `config`, or from a bundle."""
+    """Turns the name of a model or feature set into its spec: the part with its settings.
+
+    The settings come from `config`, unless `values` gives each part's, as it does for a bundle.
+    """
 
     def __init__(self, config: Config, values: Callable[[Part], Values] | None = None) -> None:
-        self.registry, self._tables = Registry(config.plugins), config.precomputed
-        self._values = values or (lambda part: {key: setting(config, key) for key in part.settings})
-        for name in self._tables:
+        self.registry, self._config = Registry(config.plugins), config
+        self._values = values or self._configured
+        self._specs: dict[str, FeatureSpec] = {}  # One for each set, whichever models read it.
+        for name in config.precomputed:
             if name in self.registry.sets or not name.isidentifier():
                 raise IntonaError(f"precomputed: '{name}' is taken, or not a word. Choose another.")
         for name in config.encoder.checkpoints.keys() - ENCODERS.keys():
             raise unknown("key of encoder.checkpoints", name, ENCODERS)
-        self._specs: dict[str, FeatureSpec] = {}
+
+    def _configured(self, part: Part) -> Values:
+        with part.blamed("set up"):
+            return {key: setting(self._config, key) for key in part.settings}
 
     def features(self, name: str) -> Request:
-        if name in self._tables:
+        sets, tables = self.registry.sets, self._config.precomputed
+        if name in tables:
             part = part_in("intona.features.precomputed", FeatureSet, "precomputed")
-            spec = FeatureSpec(name, part, {f"precomputed.{name}": self._tables[name]})
-        elif name in self.registry.sets:
-            part = self.registry.sets[name]
-            spec = FeatureSpec(part.name, part, self._values(part))
+            spec = FeatureSpec(name, part, {f"precomputed.{name}": tables[name]})
+        elif name in sets:
+            spec = FeatureSpec(sets[name].name, sets[name], self._values(sets[name]))
         else:
-            raise unknown("feature set", name, sorted([*self.registry.sets, *self._tables]))
-        return Request(self._specs.setdefault(spec.name, spec), "", name * (name != spec.name))
+            raise unknown("feature set", name, sorted([*sets, *tables]))
+        view = "" if name == spec.name else name
+        return Request(self._specs.setdefault(spec.name, spec), view=view)
 
     def model(self, name: str, within: Sequence[str] = ()) -> ModelSpec:
+        """`within` are the models that combine this one."""
         if name not in self.registry.models:
             raise unknown("model", name, self.registry.models)
         if name in within:
@@ -98,9 +124,13 @@ class Resolver:
         values = self._values(part)
 
         def read(given: Any) -> Any:
+            """What a model reads is given outright, or as the key of one of its settings."""
             return setting(values, given) if isinstance(given, str) and "." in given else given
 
-        features, copies, members = map(read, (part.features, part.copies, part.members))
+        with part.blamed("set up"):
+            features, copies, members = map(read, (part.features, part.copies, part.members))
+            for copy in set(copies) - set(get_args(Copy)):
+                raise unknown("altered copy", copy, get_args(Copy))
         requests = [self.features(features)] if features else []
         if requests and not requests[0].spec.part.precomputed:  # A table has no altered copies.
             requests += [requests[0]._replace(copy=copy) for copy in dict.fromkeys(copies)]

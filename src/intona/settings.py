@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import re
 import typing
 from collections.abc import Hashable, Mapping, Sequence
@@ -74,6 +75,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def merged(base: Any, changes: Any) -> Any:
+    """`base` with `changes`, mapping by mapping."""
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
@@ -144,19 +146,31 @@ def validated(tree: Any, sections: Mapping[str, Any], base: type = object) -> di
 
 
 def _part_sections(plugins: Any) -> dict[str, Any]:
+    """The dataclass of each section that a feature set or a model declares."""
     sections: dict[str, Any] = {}
     plugins = validated({"plugins": plugins}, {"plugins": tuple[str, ...]})["plugins"]
     for part in Registry(plugins).parts:
         for key, kind in part.settings.items():
-            if "." in key:
+            if "." in key or sections.get(key) is kind:
                 continue
-            free = key not in _OWN and dataclasses.is_dataclass(kind)
-            if not free or sections.setdefault(key, kind) is not kind:
-                raise IntonaError(
-                    f"{part.source}: the settings '{key}' must be a dataclass, under a name that "
-                    "no other section has."
-                )
+            with part.blamed("declare the settings of"):
+                if key in (*sections, *_OWN):
+                    raise IntonaError(f"the section '{key}' is taken. Choose another name.")
+                if part.plugin:
+                    _check_storable(kind)
+            sections[key] = kind
     return sections
+
+
+def _check_storable(kind: Any) -> None:
+    try:
+        json.dumps(dataclasses.asdict(kind()))
+        TypeAdapter(kind)
+    except TypeError as error:
+        raise IntonaError(
+            "they must be a dataclass whose fields all have defaults, and hold numbers, text, "
+            f"booleans or tuples of these ({error})."
+        ) from None
 
 
 def _config(tree: dict[str, Any], overrides: Overrides) -> Config:

@@ -115,7 +115,7 @@ def test_a_cut_or_missing_file_is_named(bundle, name):
 
 def test_a_setting_that_the_bundle_lacks_is_not_taken_from_the_defaults(bundle):
     edit(bundle, lambda about: frame_settings(about).pop("window_ms"))
-    with pytest.raises(intona.IntonaError, match="lacks the setting 'window_ms'"):
+    with pytest.raises(intona.IntonaError, match=r"'frames\.window_ms' is missing"):
         intona.load(bundle)
 
 

@@ -6,7 +6,8 @@ import importlib
 import re
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -18,8 +19,23 @@ from intona.runtime.keys import code_key
 Values = dict[str, Any]  # For each key of a part's `settings`, its value.
 
 
+@contextmanager
+def _blaming(file: Path, task: str) -> Iterator[None]:
+    """Turn any exception into a message that names the plug-in's file and its last line to run."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}," for frame in frames if frame.filename == str(file)]
+        kind = "" if isinstance(error, IntonaError) else f"{type(error).__name__}: "
+        place = f"{file}{lines[-1] if lines else ''}"
+        raise IntonaError(f"The plug-in {place} fails to {task}: {kind}{error}") from error
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
+    """A feature set or a model."""
+
     name: str
     _: dataclasses.KW_ONLY
     # Raise it when bundles saved earlier would no longer predict as they did.
@@ -41,6 +57,15 @@ class Part:
         """A worker imports the part's file itself."""
         return part_in, (self.source, type(self), self.name)
 
+    @property
+    def plugin(self) -> Path | None:
+        """Its file, unless it is one of Intona's own."""
+        return self.source if isinstance(self.source, Path) else None
+
+    def blamed(self, verb: str) -> AbstractContextManager[None]:
+        """Run its code in this block: an exception in a plug-in is a mistake to tell the user."""
+        return _blaming(self.plugin, f"{verb} {self.name}") if self.plugin else nullcontext()
+
     @functools.cached_property
     def code(self) -> str:
         """A key for its file, the helpers that made its functions, and their libraries."""
@@ -54,25 +79,18 @@ Kind = TypeVar("Kind", bound=Part)
 
 @functools.cache
 def _plugin(file: Path, source: bytes) -> ModuleType:
-    module = ModuleType(f"intona_plugin_{file.stem}")
+    module = ModuleType(re.sub(r"\W", "_", f"intona_plugin_{file.stem}"))
     module.__file__, sys.modules[module.__name__] = str(file), module
-    try:
+    with _blaming(file, "load"):
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
-        ]
-        place = f" in line {lines[-1]}" if lines else ""
-        raise IntonaError(f"The plug-in {file} fails{place}: {error!r}") from error
     return module
 
 
 @functools.cache
 def _parts_of(module: ModuleType, source: str | Path) -> list[Part]:
-    values = [
-        v for value in vars(module).values() for v in (value if type(value) is list else [value])
-    ]
-    return [dataclasses.replace(v, source=source) for v in values if isinstance(v, Part)]
+    lists = (value if type(value) in (list, tuple) else [value] for value in vars(module).values())
+    parts = dict.fromkeys(item for items in lists for item in items if isinstance(item, Part))
+    return [dataclasses.replace(part, source=source) for part in parts]
 
 
 def parts_in(source: str | Path) -> list[Part]:

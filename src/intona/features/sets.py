@@ -30,6 +30,8 @@ class FeatureSet(Part):
 
 @dataclass(frozen=True, eq=False)
 class FeatureSpec:
+    """A feature set with its settings filled in."""
+
     name: str
     part: FeatureSet
     settings: Values
@@ -37,7 +39,8 @@ class FeatureSpec:
     @functools.cached_property
     def arguments(self) -> tuple[Any, ...]:
         values = tuple(self.settings.values())
-        return (self.part.resolve(*values),) if self.part.resolve else values
+        with self.part.blamed("set up"):
+            return (self.part.resolve(*values),) if self.part.resolve else values
 
     @functools.cached_property
     def key(self) -> str:
@@ -45,28 +48,39 @@ class FeatureSpec:
 
     @functools.cached_property
     def needs_gender(self) -> bool:
-        return self.part.needs_gender(*self.settings.values())
+        with self.part.blamed("set up"):
+            return self.part.needs_gender(*self.settings.values())
 
     @functools.cached_property
     def columns(self) -> tuple[str, ...]:
-        if (named := self.part.columns) is None:
+        if (named := self.part.columns) is None:  # A second of noise shows how many there are.
             noise = np.random.default_rng(0).standard_normal(RATE_HZ, np.float32) / 20
-            width = np.shape(self.part.extract(noise, *self.arguments))[-1:] or (1,)
-            return tuple(f"{self.name}_{number + 1}" for number in range(width[0]))
-        return tuple(named(*self.arguments) if callable(named) else named)
+            width = self._array(noise, "female").shape[-1]
+            return tuple(f"{self.name}_{number + 1}" for number in range(width))
+        arguments = self.arguments
+        with self.part.blamed("name the columns of"):
+            return tuple(map(str, named(*arguments) if callable(named) else named))
+
+    def _array(self, audio: Any, gender: str) -> Floats:
+        arguments = [*self.arguments, *[gender] * self.needs_gender]
+        with self.part.blamed("extract"):
+            # A copy, since a plug-in may change the samples in place.
+            values = self.part.extract(audio.copy() if self.part.plugin else audio, *arguments)
+            if values is None:
+                raise IntonaError("its function returns nothing.")
+            return np.atleast_2d(np.asarray(values, np.float32))
 
     def extract(self, audio: Any, gender: str = "") -> Floats:
         """float32 [frames, columns]"""
-        extra = [gender] if self.needs_gender else []
-        values = np.asarray(self.part.extract(audio, *self.arguments, *extra), np.float32)
-        values = np.atleast_2d(values)
-        if values.shape[1:] != (len(self.columns),) or not len(values):
-            raise IntonaError(
-                f"{self.name} gives an array shaped {values.shape}. It must give [frames, "
-                f"{len(self.columns)}], with at least one frame, or [{len(self.columns)}]."
-            )
-        if not np.isfinite(values).all():
-            raise IntonaError(f"{self.name} gives features that are not finite.")
+        width, values = len(self.columns), self._array(audio, gender)
+        with self.part.blamed("extract"):
+            if values.shape[1:] != (width,) or not values.size:
+                raise IntonaError(
+                    f"{self.name} gives an array shaped {values.shape}. It must give [{width}], "
+                    f"or [frames, {width}] with at least one frame."
+                )
+            if not np.isfinite(values).all():
+                raise IntonaError(f"{self.name} gives features that are not finite.")
         return values
 
 

@@ -44,8 +44,9 @@ class Described:
 
     version: int
     settings: dict[str, Any]  # All that it reads of params.yaml, but for the machine's own.
-    inputs: tuple[str, ...] = ()  # The feature sets, altered copies or models that it trained on.
-    columns: str | None = None  # A digest of their names, for a feature set.
+    inputs: tuple[str, ...] = ()  # Of a model: its feature set, or the models that it combines.
+    columns: str | None = None  # Of a feature set: a digest of their names.
+    table: bool = False  # Whether the set was read from a table of precomputed features.
     plugin: tuple[str, str] | None = None  # The file's name and a digest of its code.
 
 

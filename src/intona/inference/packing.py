@@ -11,35 +11,32 @@ from intona.inference.bundle import ABOUT, About, Described, damaged
 from intona.inference.card import Card
 from intona.inference.pretrained import stored_encoder, with_encoder
 from intona.models.interface import Model, ModelSpec
-from intona.registry import Resolver, parts_of, setting
+from intona.registry import Registry, Resolver, parts_of, setting
 from intona.runtime.errors import IntonaError, log
 from intona.runtime.keys import code_key, digest
 from intona.settings import load_config, merged, nested, validated
 
-# These come from the machine that predicts.
-_OF_THE_MACHINE = ("model.device", "encoder.checkpoints", "precomputed.")
+# These say where something runs or lies, so the machine that predicts gives them, not the bundle.
+_OF_THE_MACHINE = ("model.device", "encoder.checkpoints")
 
 
-def _flat(values: Values) -> dict[str, Any]:
-    """By dotted key."""
+def _stored(values: Values) -> dict[str, Any]:
+    """The settings that a bundle keeps, by dotted key."""
     flat = {key: value for key, value in values.items() if "." in key}
     for section in (key for key in values if "." not in key):
         flat |= {f"{section}.{k}": v for k, v in dataclasses.asdict(values[section]).items()}
-    return {key: value for key, value in flat.items() if not key.startswith(_OF_THE_MACHINE)}
-
-
-def _plugin(part: Part) -> tuple[str, str] | None:
-    file = part.source
-    return (file.name, code_key(file.read_bytes())) if isinstance(file, Path) else None
+    local = [key for key in flat if key in _OF_THE_MACHINE or key.startswith("precomputed.")]
+    return {key: value for key, value in flat.items() if key not in local}
 
 
 def _described(spec: ModelSpec | FeatureSpec) -> Described:
-    known = Described(spec.part.version, nested(_flat(spec.settings)), plugin=_plugin(spec.part))
+    file = spec.part.plugin
+    plugin = (file.name, code_key(file.read_bytes())) if file else None
+    known = Described(spec.part.version, nested(_stored(spec.settings)), plugin=plugin)
     if isinstance(spec, FeatureSpec):
-        inputs = ("table",) * spec.part.precomputed
-        return dataclasses.replace(known, inputs=inputs, columns=digest(spec.columns))
-    inputs = (*(r.folder for r in spec.requests), *(member.name for member in spec.members))
-    return dataclasses.replace(known, inputs=inputs)
+        return dataclasses.replace(known, columns=digest(spec.columns), table=spec.part.precomputed)
+    features = (request.folder for request in spec.requests[:1])
+    return dataclasses.replace(known, inputs=(*features, *(m.name for m in spec.members)))
 
 
 def pack(model: ModelSpec, labels: tuple[str, ...], card: Card, config: Config) -> About:
@@ -57,57 +54,86 @@ def pack(model: ModelSpec, labels: tuple[str, ...], card: Card, config: Config) 
     )
 
 
+def _require_enabled(folder: Path, about: About, machine: Config, registry: Registry) -> None:
+    """A bundle only names its plug-ins and tables. It is the user's settings that supply them."""
+    for described, known in (about.models, registry.models), (about.features, registry.sets):
+        for name, stored in described.items():
+            if stored.plugin and name not in known:
+                file = stored.plugin[0]
+                raise IntonaError(
+                    f"The bundle {folder} needs {name} from the plug-in {file}. If you trust that "
+                    f"file's code, enable it with -S 'plugins=[PATH/{file}]'."
+                )
+            if stored.table and name not in machine.precomputed:
+                raise IntonaError(
+                    f"The bundle {folder} reads {name} from a table. Give one for the recordings "
+                    f"to predict, with -S precomputed.{name}=TABLE."
+                )
+
+
+def _require_whole(value: Any, tree: Any, key: str) -> None:
+    """Refuse a gap in `tree` that a default of a plug-in's dataclass has filled."""
+    setting(tree, key)
+    for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
+        _require_whole(getattr(value, field.name), tree, f"{key}.{field.name}")
+
+
 def _values(folder: Path, part: Part, stored: Described | None, machine: Config) -> Values:
-    if stored is None:
-        raise damaged(folder, f"{ABOUT} does not describe {part.name}")
-    if stored.version != part.version:
+    """A part's settings as the bundle has them, checked as those of params.yaml are."""
+    if stored and stored.version != part.version:
         raise IntonaError(
             f"The bundle {folder} was trained with version {stored.version} of {part.name}, and "
             f"this is version {part.version}. Use the code that trained it, or train again."
         )
-    tree = merged(stored.settings, nested({k: setting(machine, k) for k in _OF_THE_MACHINE[:2]}))
     try:
-        for key, kind in part.settings.items():  # A plug-in's dataclass would fill a gap.
-            for field in dataclasses.fields(kind) if "." not in key else ():
-                setting(tree, f"{key}.{field.name}")
+        if stored is None:
+            raise IntonaError(f"{ABOUT} does not describe {part.name}.")
+        tree = merged(stored.settings, nested({k: setting(machine, k) for k in _OF_THE_MACHINE}))
+        # `validated` takes plain names, and a single setting has a dotted one.
         kinds = {key.replace(".", "_"): kind for key, kind in part.settings.items()}
         found = {key.replace(".", "_"): setting(tree, key) for key in part.settings}
-        return dict(zip(part.settings, validated(found, kinds).values(), strict=True))
-    except (KeyError, AttributeError, IntonaError) as error:
-        cause = error if isinstance(error, IntonaError) else f"It lacks the setting {error}."
+        values = dict(zip(part.settings, validated(found, kinds).values(), strict=True))
+        for key, value in values.items():
+            _require_whole(value, tree, key)
+    except IntonaError as error:
         raise IntonaError(
             f"The bundle {folder} does not fit {part.name}: it is damaged, or comes from a newer "
-            f"release or another plug-in. Upgrade Intona, or train it again.\nCause: {cause}"
+            f"release or another plug-in. Upgrade Intona, or train it again.\nCause: {error}"
         ) from None
+    return values
 
 
-def _require_sources(folder: Path, about: About, machine: Config, resolver: Resolver) -> None:
-    """A bundle only names its plug-ins. It is the user's settings that enable one."""
-    enabled = {part.name for part in resolver.registry.parts}
-    for name, stored in (*about.models.items(), *about.features.items()):
-        if stored.plugin and name not in enabled:
-            raise IntonaError(
-                f"The bundle {folder} needs {name} from the plug-in {stored.plugin[0]}. If you "
-                f"trust that file's code, enable it with -S 'plugins=[PATH/{stored.plugin[0]}]'."
-            )
-        if stored.columns and stored.inputs and name not in machine.precomputed:
-            raise IntonaError(
-                f"The bundle {folder} reads {name} from a table. Give one for the recordings to "
-                f"predict, with -S precomputed.{name}=TABLE."
-            )
+def _compare(folder: Path, spec: ModelSpec | FeatureSpec, stored: Described | None) -> None:
+    """Refuse a part that now reads or gives something else. Format 1 records none of this."""
+    now = _described(spec)
+    if not stored or stored.inputs not in ((), now.inputs):
+        raise IntonaError(
+            f"The bundle {folder} does not fit {spec.name}, which was trained on other inputs. "
+            "Use the code that trained it, or train again."
+        )
+    if stored.columns not in (None, now.columns):
+        raise IntonaError(
+            f"{spec.name} has other columns than the bundle {folder} was trained on. Give it the "
+            "same ones, or train again."
+        )
+    if stored.plugin and (not now.plugin or stored.plugin[1] != now.plugin[1]):
+        log.warning(
+            f"{spec.name}: {spec.part.source} or its libraries have changed since {folder} was "
+            "trained, so predictions may differ."
+        )
 
 
 def unpack(folder: Path, about: About, machine: Config) -> ModelSpec:
     """The bundle's model with the bundle's settings, on this machine."""
+    # Only to tell which settings the user has changed.
     defaults = load_config({"plugins": machine.plugins}, in_project=False)
 
+    def stored(part: Part, name: str) -> Described | None:
+        return (about.models if isinstance(part, Model) else about.features).get(name)
+
     def values(part: Part) -> Values:
-        is_model = isinstance(part, Model)
-        stored = (about.models if is_model else about.features).get(part.name)
-        own = _values(folder, part, stored, machine)
-        if stored and stored.plugin and stored.plugin[1] != (_plugin(part) or "  ")[1]:
-            log.warning(f"{part.source} or its libraries have changed since {folder} was trained.")
-        if is_model or "encoder" not in own:
+        own = _values(folder, part, stored(part, part.name), machine)
+        if isinstance(part, Model) or "encoder" not in own:
             return own
         if part.name not in about.encoders:
             raise damaged(folder, f"{ABOUT} does not name its encoder")
@@ -115,18 +141,12 @@ def unpack(folder: Path, about: About, machine: Config) -> ModelSpec:
         return with_encoder(part.name, about.encoders[part.name], own, default)
 
     resolver = Resolver(machine, values)
-    _require_sources(folder, about, machine, resolver)
-    model, trained = (
-        resolver.model(about.model),
-        _flat({"audio": about.audio, "adapt": about.adapt}),
-    )
+    _require_enabled(folder, about, machine, resolver.registry)
+    model = resolver.model(about.model)
+    trained = _stored({"audio": about.audio, "adapt": about.adapt})
     for spec in parts_of([model]):
-        trained |= _flat(spec.settings)
-        stored = about.features.get(spec.name)
-        if isinstance(spec, FeatureSpec) and (
-            not stored or stored.columns not in (None, digest(spec.columns))
-        ):
-            raise IntonaError(f"{spec.name} has other columns than the bundle {folder} knows.")
+        _compare(folder, spec, stored(spec.part, spec.name))
+        trained |= _stored(spec.settings)
     for key, value in trained.items():
         if setting(machine, key) not in (setting(defaults, key), value):
             log.warning(f"{key} stays {value}, as the bundle was trained.")

@@ -1,6 +1,15 @@
-"""Any scikit-learn classifier as a model, on standardised features with one row per utterance."""
+"""Any scikit-learn classifier as a model, on standardised features with one row per utterance.
 
-from collections.abc import Callable
+The fitted estimator is stored with skops, which, unlike pickle, builds only the types that it is
+told to trust.
+"""
+
+import io
+import itertools
+import re
+import sys
+import zipfile
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -11,6 +20,40 @@ from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.runtime.errors import IntonaError
 
 _LEAST_PROBABILITY = 1e-3  # A forest gives exact zeros, which no temperature could soften.
+_ADDRESS = re.compile(r'(?<="__id__": )\d+|\d+(?=\.np[yz]\b)')
+
+
+def _dumps(estimator: Any) -> bytes:
+    """skops names objects by their memory addresses. Numbered, they give the same bytes again."""
+    import skops.io
+
+    numbers: dict[str, int] = defaultdict(itertools.count(1).__next__)
+
+    def numbered(text: str) -> str:
+        return _ADDRESS.sub(lambda address: str(numbers[address[0]]), text)
+
+    saved = zipfile.ZipFile(io.BytesIO(skops.io.dumps(estimator)))
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name in saved.namelist():
+            content = numbered(saved.read(name).decode()) if ".json" in name else saved.read(name)
+            archive.writestr(zipfile.ZipInfo(numbered(name)), content, zipfile.ZIP_DEFLATED)
+    return out.getvalue()
+
+
+def _trusted_types(stored: bytes, new: Any) -> list[str]:
+    """Those in `stored`, if each is in the new estimator or is a class of the same libraries."""
+    import skops.io
+
+    own = skops.io.get_untrusted_types(data=skops.io.dumps(new))
+    steps = [each for each in (new, *new.get_params().values()) if hasattr(each, "fit")]
+    libraries = {"sklearn", *(type(step).__module__.partition(".")[0] for step in steps)}
+    types: list[str] = skops.io.get_untrusted_types(data=stored)
+    for name in sorted(set(types) - set(own)):
+        module, _, last = name.rpartition(".")
+        found = getattr(sys.modules.get(module), last, None)
+        if not isinstance(found, type) or found.__module__.partition(".")[0] not in libraries:
+            raise IntonaError(f"the fitted estimator holds {name}, which is not safe to open.")
+    return types
 
 
 def _scores(estimator: Any, rows: Floats, classes: int) -> Floats:
@@ -23,44 +66,48 @@ def _scores(estimator: Any, rows: Floats, classes: int) -> Floats:
     return scores
 
 
-def classifier(
-    name: str, make: Callable[..., Any], features: str = "statistics", **more: Any
-) -> Model:
-    """`make(*settings)` gives a new estimator. `more` are other fields of Model."""
+def classifier(name: str, estimator: Any, features: str = "statistics", **more: Any) -> Model:
+    """`estimator` is an unfitted one, or a function of the settings that makes one.
+
+    `more` are other fields of Model.
+    """
+
+    def new(settings: tuple[Any, ...]) -> Any:
+        from sklearn.base import clone
+
+        made = clone(estimator(*settings) if callable(estimator) else estimator)
+        if not (hasattr(made, "predict_proba") or hasattr(made, "decision_function")):
+            raise IntonaError(f"{made} has neither predict_proba nor decision_function.")
+        return made
 
     def fit(task: Task, *settings: Any) -> Fit:
-        import skops.io
-
-        scaler = fit_scaler(task)
+        scaler, copies = fit_scaler(task), task.data.copies.values()
 
         def fitted(rows: Ints) -> Any:
-            estimator, copies = make(*settings), task.data.copies.values()
-            unseeded = [k for k, v in estimator.get_params().items() if v is None]
-            estimator.set_params(**{k: task.seed for k in unseeded if k.endswith("random_state")})
+            made = new(settings)
+            unset = [key for key, value in made.get_params().items() if value is None]
+            made.set_params(**{key: task.seed for key in unset if key.endswith("random_state")})
             x = np.vstack([scaled(clips.take(rows), scaler) for clips in copies])
-            return estimator.fit(x, np.tile(task.labels[rows], len(copies)))
+            made.fit(x, np.tile(task.labels[rows], len(copies)))
+            return made
 
         scores = [
             _scores(fitted(rows), scaled(task.data.clips.take(held), scaler), task.classes)
             for rows, held in task.inner
         ]
-        state = scaler | {"estimator": np.frombuffer(skops.io.dumps(fitted(task.final_rows)), "u1")}
+        stored = _dumps(fitted(task.final_rows))
+        _trusted_types(stored, new(settings))  # Better to refuse it now than when it is opened.
+        state = scaler | {"estimator": np.frombuffer(stored, np.uint8)}
         return Fit(state, np.concatenate([held for _, held in task.inner]), np.vstack(scores))
 
     def load(state: Arrays, *settings: Any) -> Scorer:
         import skops.io
 
-        # Unlike a pickle, this builds only scikit-learn's types and those of the plug-in's choice.
-        stored, new = state["estimator"].tobytes(), make(*settings)
-        parts = [make, new, *new.get_params().values()]
-        homes = {"sklearn", *(str(getattr(p, "__module__", "")).partition(".")[0] for p in parts)}
-        types = skops.io.get_untrusted_types(data=stored)
-        if foreign := [t for t in types if t.partition(".")[0] not in homes - {"builtins"}]:
-            raise IntonaError(f"The saved {name} holds a {foreign[0]}, which is not safe to open.")
-        estimator, classes = skops.io.loads(stored, trusted=types), int(state["known"].sum())
+        stored, classes = state["estimator"].tobytes(), int(state["known"].sum())
+        fitted = skops.io.loads(stored, trusted=_trusted_types(stored, new(settings)))
 
         def score(data: Data) -> Output:
-            return Output(_scores(estimator, scaled(data.clips, state), classes))
+            return Output(_scores(fitted, scaled(data.clips, state), classes))
 
         return score
 

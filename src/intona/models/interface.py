@@ -111,6 +111,45 @@ class ModelSpec:
         inputs = [(r.spec.key, r.folder) for r in self.requests], [m.key for m in self.members]
         return digest(self.name, self.part.version, self.part.code, self.settings, inputs)
 
+    def fit(self, task: Task) -> Fit:
+        with self.part.blamed("fit"):
+            fit: object = self.part.fit(task, *self.settings.values())
+            if not isinstance(fit, Fit):
+                raise IntonaError("`fit` must return an intona.Fit.")
+            state = {name: np.asarray(value) for name, value in fit.state.items()}
+            for name, array in state.items():
+                if array.dtype.kind not in "biuf" or name in ("known", "temperature"):
+                    raise IntonaError(
+                        f"its state cannot hold '{name}'. Keep only arrays of numbers there, under "
+                        "other names than 'known' and 'temperature'."
+                    )
+            heldout = np.arange(len(task.labels))[np.asarray(fit.heldout, int)]
+            scores = _checked(fit.scores, len(heldout), task.classes)
+        return replace(fit, state=state, heldout=heldout, scores=scores)
+
+    def load(self, state: Arrays) -> Scorer:
+        with self.part.blamed("load"):
+            scorer = self.part.load(state, *self.settings.values())
+
+        def score(data: Data) -> Output:
+            with self.part.blamed("predict with"):
+                output: object = scorer(data)
+                if not isinstance(output, Output):
+                    raise IntonaError("its scorer must return an intona.Output.")
+                rows = len(data.clips if data.members is None else data.members)
+                return replace(output, scores=_checked(output.scores, rows, state["known"].sum()))
+
+        return score if self.part.plugin else scorer
+
+
+def _checked(scores: Floats, rows: int, classes: int) -> Floats:
+    if (scores := np.asarray(scores)).shape != (rows, classes):
+        raise IntonaError(
+            f"its scores are shaped {scores.shape}. They must be ({rows}, {classes}): a row per "
+            "utterance and a column per emotion."
+        )
+    return scores
+
 
 def with_members(models: Iterable[ModelSpec]) -> list[ModelSpec]:
     """The models and all that they combine, each once and after its members."""

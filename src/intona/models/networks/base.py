@@ -37,24 +37,40 @@ class Body(nn.Module):
         return np.array([pieces.mean(0) for pieces in logits])
 
 
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return (
+        parameter.default is parameter.empty and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+    )
+
+
 class _PlainModule(Body):
     """A user's torch module as a body."""
 
     def __init__(self, module: nn.Module, columns: int) -> None:
         super().__init__()
         self.module = module.eval()
-        required = inspect.signature(module.forward).parameters.items()
-        self.takes_lengths = sum(p.default is p.empty or k == "lengths" for k, p in required) > 1
+        second = list(inspect.signature(module.forward).parameters.values())[1:2]
+        self.takes_lengths = any(p.name == "lengths" or _is_required(p) for p in second)
+        x = torch.arange(2.0 * 8 * _LENGTH_STEP * columns).sin().view(2, -1, columns)
+        lengths = torch.tensor([50, 100])
         with torch.no_grad():
-            output = self(torch.zeros(2, 8 * _LENGTH_STEP, columns), torch.tensor([100, 50]))
-        if output.ndim != 2:
-            raise IntonaError("A network must give [batch, width] or [batch, time, width].")
-        self.width = output.shape[1]
+            together, alone = self(x, lengths), self(x[1:], lengths[1:])
+        if alone.shape != together[1:].shape or not alone.allclose(together[1:], 1e-3, 1e-5):
+            raise IntonaError(
+                "a module's output must not depend on the other utterances in its batch, nor be "
+                "random in eval mode. Give recurrent and attention layers batch_first=True."
+            )
+        self.width = together.shape[1]
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         y = self.module(x, lengths) if self.takes_lengths else self.module(x)
         y = y[0] if isinstance(y, tuple) else y  # As from nn.GRU.
-        steps = -(-lengths * y.shape[1] // x.shape[1])
+        if y.ndim not in (2, 3) or len(y) != len(x):
+            raise IntonaError(
+                f"its module maps {list(x.shape)} to {list(y.shape)}. It must map [batch, time, "
+                "columns] to [batch, width] or [batch, time, width]."
+            )
+        steps = -(-lengths * y.shape[1] // x.shape[1])  # The module may have shortened time.
         pooled: Tensor = masked_mean(y, steps) if y.ndim == 3 else y
         return pooled
 

@@ -44,19 +44,19 @@ class Trainer:
             weights = np.ones(task.classes)
         self.loss = Loss(self.settings, torch.tensor(weights).float(), network.body.width)
         self.loss.to(network.mean.device)
-        self.parameters: list[Tensor] = [*network.parameters(), *self.loss.parameters()]
+        every = [*network.parameters(), *self.loss.parameters()]
+        self.parameters: list[Tensor] = [p for p in every if p.requires_grad]
         self.moments = [[torch.zeros_like(p) for p in self.parameters] for _ in range(2)]
         self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
         self.rng = np.random.default_rng(task.seed)
         self.epoch = 0  # Counted from 1, and on through the refit.
 
     def step(self, loss: Tensor, rate: float) -> None:
+        found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         gradients = [
             # The fused update reads memory in order, so the layouts must agree.
             g if g.stride() == p.stride() else torch.empty_like(p).copy_(g)
-            for g, p in zip(
-                torch.autograd.grad(loss, self.parameters), self.parameters, strict=True
-            )
+            for g, p in zip(found, self.parameters, strict=True)
         ]
         with torch.no_grad():
             # Gradient clipping: the update divides every gradient by `excess`.
