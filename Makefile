@@ -19,7 +19,7 @@ venv:
 	touch $@
 
 run: setup
-	VIRTUAL_ENV= $(BIN)/dvc repro
+	VIRTUAL_ENV= $(BIN)/python scripts/run.py
 
 lint: setup
 	$(BIN)/ruff check

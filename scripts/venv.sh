@@ -41,7 +41,7 @@ if [ $# -gt 0 ] && [ "$(minor "$@")" != "$found" ]; then
 elif [ "$found" -lt 11 ]; then
     stop ".venv has Python 3.$found, and Intona needs 3.11 or later. $again with one of those."
 elif [ "$found" -gt 11 ]; then
-    echo "warning: .venv has Python 3.$found, so the graph models cannot train: their tests skip," \
-        "and 'make run' stops unless gcn, gcn_bilstm and fusion are out of 'models' in params.yaml." \
-        "To have them, install Python 3.11 or let uv download it. $again." >&2
+    echo "warning: .venv has Python 3.$found, so the graph models cannot train: 'make run' leaves" \
+        "them out, and their tests skip. To have them, install Python 3.11 or let uv download it." \
+        "$again." >&2
 fi
