@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,9 +18,11 @@ from intona.runtime.arrays import Arrays
 
 def cache_root() -> Path:
     """Where features, trained folds and downloads are kept. `INTONA_CACHE` moves it."""
+    if chosen := os.environ.get("INTONA_CACHE"):
+        return Path(chosen).resolve()
     import platformdirs
 
-    return Path(os.environ.get("INTONA_CACHE") or platformdirs.user_cache_dir("intona")).resolve()
+    return Path(platformdirs.user_cache_dir("intona")).resolve()
 
 
 def measures_folder() -> Path:
@@ -60,6 +62,12 @@ def read_json(path: Path) -> Any:
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with atomic(path) as stream:
         np.savez(stream, allow_pickle=False, **arrays)
+
+
+def remember(path: Path, arrays: Arrays) -> None:
+    """Write a cache entry that only saves time. A cache that cannot be written is no error."""
+    with suppress(OSError):
+        write_arrays(path, arrays)
 
 
 def read_entry(path: Path) -> Arrays | None:
