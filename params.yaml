@@ -53,7 +53,8 @@ adapt:
 
 audio:
   normalize_level: true
-  trim_silence: true
+  trim_silence: true  # cut out the pauses, and all else that the detector does not take for speech
+  detector: silero  # silero; energy, which trims only the quiet ends and takes music for speech
 
 frames:
   window_ms: 25

@@ -59,7 +59,8 @@ def _coloured(count: int, spread_db: float, rng: np.random.Generator) -> Floats:
     levels_db = np.interp(np.log2(hz / 62.5), np.arange(8), rng.normal(0, spread_db, 8).cumsum())
     spectrum = rng.standard_normal(2 * len(hz), np.float32).view(np.complex64)
     noise: Floats = irfft(spectrum * 10 ** (levels_db / 20).astype(np.float32), size)[:count]
-    return noise / noise.std()
+    noise /= noise.std()
+    return noise
 
 
 def _echoing(samples: Floats, rng: np.random.Generator) -> Floats:
@@ -73,7 +74,9 @@ def _echoing(samples: Floats, rng: np.random.Generator) -> Floats:
     slow, fast = (rfft(noise * 1e-3 ** (time_s / (fading_s * k)), size) for k in (1, 0.6))
     spectrum = rfft(samples, size)
     tail = spectrum * (slow + treble * (fast - slow))
-    tail *= 10 ** (tail_db / 20) * np.sqrt(np.sum(np.abs(spectrum) ** 2) / np.sum(np.abs(tail) ** 2))
+    tail *= 10 ** (tail_db / 20) * np.sqrt(
+        np.sum(np.abs(spectrum) ** 2) / np.sum(np.abs(tail) ** 2)
+    )
     heard: Floats = irfft(spectrum + tail, size)[: len(samples) + RATE_HZ // 3]
     return heard
 

@@ -9,6 +9,7 @@ import numpy as np
 from intona.audio.detector import Span, phrases
 from intona.audio.level import SMOOTHING, sliding_energy
 from intona.audio.speech import joined, spoken_spans
+from intona.config.schema import AudioConfig
 from intona.runtime.arrays import RATE_HZ, Floats
 
 _LONGEST = 30 * RATE_HZ
@@ -21,14 +22,14 @@ class Passage:
     samples: Floats
     phrases: list[Span]
 
-    def speech(self, phrases: Sequence[Span]) -> Floats:
-        """These phrases' speech alone."""
-        return joined(self.samples, spoken_spans(self.samples, phrases))
-
-    def with_quiet(self, phrases: Sequence[Span]) -> Floats:
-        """These phrases as they were recorded, with their half of the pauses around them."""
+    def utterance(self, phrases: Sequence[Span], trimmed: bool) -> Floats:
+        """These phrases' speech alone, or untrimmed with their half of the pauses around them."""
+        if trimmed:
+            return joined(self.samples, spoken_spans(self.samples, phrases))
         start, end = phrases[0][0], phrases[-1][1]
-        before = max([start - _MOST_QUIET, 0, *((b + start) // 2 for _, b in self.phrases if b <= start)])
+        before = max(
+            [start - _MOST_QUIET, 0, *((b + start) // 2 for _, b in self.phrases if b <= start)]
+        )
         after = min([end + _MOST_QUIET, *((a + end) // 2 for a, _ in self.phrases if a >= end)])
         return self.samples[before:after]
 
@@ -59,7 +60,9 @@ def passages(blocks: Iterable[Floats]) -> Iterator[Passage]:
             held, offset = held[end:], offset + end
 
 
-def speech_alone(samples: Floats) -> Floats | None:
-    """All of a clip's speech as one utterance, or None if it holds none."""
-    parts = [passage.speech(passage.phrases) for passage in passages([samples])]
+def utterance_of(samples: Floats, settings: AudioConfig) -> Floats | None:
+    """All of a clip's speech as one utterance, or None if the detector finds none."""
+    if settings.detector == "energy":  # It leaves the trimming to `prepare`.
+        return samples
+    parts = [p.utterance(p.phrases, settings.trim_silence) for p in passages([samples])]
     return np.concatenate(parts) if parts else None

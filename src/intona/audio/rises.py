@@ -1,4 +1,4 @@
-"""Whether audio holds speech, and where.
+"""Whether audio holds speech, and where, by its energy alone: audio.detector=energy.
 
 Speech rises and falls in some band of frequencies, syllable by syllable. Noise and hum are
 steady, a click is too short, and a tone has one frequency. Neither level nor voicing is asked

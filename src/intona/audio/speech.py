@@ -36,7 +36,10 @@ def spoken_spans(samples: Floats, phrases: Sequence[Span]) -> list[Span]:
     spans = _merged(loud, PAUSE // 2, len(samples) + PAUSE)
     # A pause is cut out to the sample, so that even a word which it broke is whole again.
     cuts = [(a + PAUSE // 2 + SMOOTHING, b - PAUSE // 2 - SMOOTHING) for a, b in spans]
-    starts, ends = [loud[0][0], *(a for a, _ in cuts[1:])], [*(b for _, b in cuts[:-1]), loud[-1][1]]
+    starts, ends = (
+        [loud[0][0], *(a for a, _ in cuts[1:])],
+        [*(b for _, b in cuts[:-1]), loud[-1][1]],
+    )
     return [(a, b) for a, b in zip(starts, ends, strict=True) if a < b]
 
 

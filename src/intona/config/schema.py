@@ -59,6 +59,7 @@ class AdaptConfig:
 class AudioConfig:
     normalize_level: bool
     trim_silence: bool
+    detector: Literal["silero", "energy"]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from intona.audio.altered import altered
+from intona.audio.detector import network_key
 from intona.audio.level import prepare
 from intona.audio.loading import load_audio
+from intona.audio.passages import utterance_of
 from intona.config.schema import AudioConfig, Config
+from intona.corpus.fields import some
 from intona.corpus.manifest import Manifest, Utterance, describe
 from intona.features.adaptation import speaker_scale
 from intona.features.sets import FeatureSpec, Request
@@ -41,8 +44,9 @@ class _SetCache:
 
     @classmethod
     def of(cls, request: Request, config: Config) -> "_SetCache":
-        steps = ["intona.audio.level", *["intona.audio.altered"] * bool(request.copy)]
-        key = digest(request.spec.key, request.spec.columns, config.audio, code_key(*steps))
+        steps = ["intona.audio.passages", "intona.audio.level"]
+        code = code_key(*steps, *["intona.audio.altered"] * bool(request.copy)), network_key()
+        key = digest(request.spec.key, request.spec.columns, config.audio, code)
         folder = cache_root() / "features" / f"{request.whole.folder}-{key}"
         return cls(folder, request.spec, request.copy, config.audio)
 
@@ -71,17 +75,22 @@ class _SetCache:
 _Work = tuple[Path, Utterance, list[_SetCache]]  # A clip, and the caches that lack it.
 
 
-def _extract(job: list[_Work]) -> None:
+def _extract(job: list[_Work]) -> list[str]:
+    """Returns the clips in which no speech was found. They are labelled, so they are used whole."""
+    speechless = []
     for file, utterance, caches in job:
         samples = load_audio(file, utterance.start_s, utterance.end_s, utterance.channel)
         if digest(samples) != utterance.digest:
             # The decoder may be what changed, and then reading again must not trust the cache.
             shutil.rmtree(measures_folder(), ignore_errors=True)
             raise IntonaError(f"{file} changed after the corpus was read. Run again.")
+        if (speech := utterance_of(samples, caches[0].audio)) is None:
+            speech = samples
+            speechless.append(describe(utterance))
         prepared: dict[str, Floats] = {}
         for cache in caches:
             if cache.copy not in prepared:
-                copy = altered(samples, cache.copy, utterance.digest) if cache.copy else samples
+                copy = altered(speech, cache.copy, utterance.digest) if cache.copy else speech
                 prepared[cache.copy] = prepare(copy, cache.audio)
             try:
                 # A copy, since a plug-in may change the samples in place.
@@ -89,6 +98,7 @@ def _extract(job: list[_Work]) -> None:
             except IntonaError as error:
                 raise IntonaError(f"{file}: {error}") from None
             cache.write(utterance, values)
+    return speechless
 
 
 def _fill(manifest: Manifest, caches: list[_SetCache], config: Config) -> int:
@@ -105,7 +115,11 @@ def _fill(manifest: Manifest, caches: list[_SetCache], config: Config) -> int:
             work.append((manifest.file(utterance), utterance, missing))
     jobs = [work[i : i + _CLIPS_PER_JOB] for i in range(0, len(work), _CLIPS_PER_JOB)]
     memory_gb = sum({cache.spec.name: cache.spec.part.memory_gb for cache in caches}.values())
-    run_jobs(_extract, jobs, config.run, "features", memory_gb)
+    found = run_jobs(_extract, jobs, config.run, "features", memory_gb)
+    if speechless := [name for names in found for name in names]:
+        log.warning(
+            f"No speech was found in {some(speechless)}. Each is used whole, with its label."
+        )
     return len(work)
 
 

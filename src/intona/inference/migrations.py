@@ -16,7 +16,7 @@ def _from_1(fields: dict[str, Any]) -> dict[str, Any]:
     described = {"version": 1, "settings": settings}
     return fields | {
         "format_version": 2,
-        "audio": settings["audio"],
+        "audio": {**settings["audio"], "detector": "energy"},
         "adapt": settings["adapt"],
         "models": dict.fromkeys(_MODELS_1, described),
         "features": dict.fromkeys(_FEATURES_1, described),

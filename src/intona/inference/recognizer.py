@@ -1,35 +1,28 @@
 """A bundle, loaded: audio goes through training's own steps, and emotions come out."""
 
+import functools
 import os
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from intona.audio.level import prepare
-from intona.audio.rises import has_speech, utterances
+from intona.audio import rises
+from intona.audio.detector import Span
+from intona.audio.passages import Passage, passages, utterance_of
 from intona.config.schema import Config
 from intona.features.adaptation import LEAST_CLIPS, speaker_scale
-from intona.features.store import Clips
-from intona.inference.bundle import ABOUT, WEIGHTS, bundle_key, damaged, read_bundle
+from intona.inference.bundle import bundle_key, read_bundle
 from intona.inference.inputs import Audio, Channel, blocks_of, chosen_channel, samples_of
-from intona.inference.packing import unpack
-from intona.models.fitted import Predictor
-from intona.models.interface import Data, ModelSpec, with_members
-from intona.runtime.arrays import Floats
+from intona.inference.judge import Features, Judge, Scales
+from intona.inference.stretches import UNDECIDED, Divider, Verdict, pooled
+from intona.models.familiarity import MOST_FAMILIAR
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.errors import IntonaError
-from intona.runtime.workers import one_thread
 from intona.settings import load_config
 
 NO_SPEECH = "no_speech"
-# Thread limits belong to the whole process, so callers in several threads take turns.
-_TURN = threading.Lock()
-
-Features = dict[str, Floats]  # Of one utterance, by stored feature set.
-_Scales = dict[str, tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -47,15 +40,28 @@ class Result:
         """The most probable emotion, or NO_SPEECH."""
         return max(self.probabilities, key=self.probabilities.__getitem__, default=NO_SPEECH)
 
-    def cells(self, labels: Sequence[str]) -> list[str | float | None]:
+    def cells(self, labels: Sequence[str]) -> list[str | float | bool | None]:
         """A table's row under `Recognizer.columns`."""
-        return [self.predicted, *map(self.probabilities.get, labels)]
+        return [self.predicted, *map(self.probabilities.get, labels), self.familiar]
 
 
 @dataclass(frozen=True)
 class Segment(Result):
     start_s: float
     end_s: float
+
+
+def summary(stretches: Sequence[Segment]) -> Result:
+    """The answer for a recording, which is always the emotion of one of its stretches."""
+    if len(stretches) < 2:
+        return next((Result(s.probabilities, familiar=s.familiar) for s in stretches), Result({}))
+    durations = [s.end_s - s.start_s for s in stretches]
+    mean = pooled(np.array([list(s.probabilities.values()) for s in stretches]), durations)
+    share = float(np.average([bool(s.familiar) for s in stretches], weights=durations))
+    familiar = None if stretches[0].familiar is None else share >= 0.5
+    return Result(
+        dict(zip(stretches[0].probabilities, mean.tolist(), strict=True)), familiar=familiar
+    )
 
 
 class Recognizer:
@@ -71,21 +77,16 @@ class Recognizer:
         about, self.config = bundle.about, machine or load_config()
         self.model, self.labels, self.card = about.model, about.labels, about.card
         self.channel = chosen_channel(self.config.ingest.channel)
-        self.columns = ["predicted", *(f"p_{label}" for label in self.labels)]
+        self.columns = ["predicted", *(f"p_{label}" for label in self.labels), "familiar"]
         self.speaker_adapted, self.encoders = about.adapt.speaker, set(about.encoders)
-        self._audio, self._models = about.audio, with_members([unpack(folder, about, self.config)])
-        self._sets = {r.spec.name: r.spec for model in self._models for r in model.requests}
-        self.needs_gender = any(spec.needs_gender for spec in self._sets.values())
-        try:
-            self._predictors = [Predictor(m, bundle.states[m.name]) for m in self._models]
-            fitting = len(bundle.states[self.model]["known"]) == len(set(self.labels))
-        except (KeyError, RuntimeError, ValueError):
-            fitting = False
-        self._mismatch = damaged(
-            folder, f"{WEIGHTS} does not fit {ABOUT} and this release's features"
+        self._audio, self._judge = about.audio, Judge(folder, bundle, self.config)
+        self.needs_gender = any(spec.needs_gender for spec in self._judge.sets.values())
+        self.check_audio_alone = self._judge.check_audio_alone
+        # Whether `predict` judges a file as one utterance, and not by its timeline.
+        self.judges_whole = about.audio.detector == "energy" or bool(self._judge.tables)
+        self._divider = Divider(
+            60 * about.card.minutes / max(1, sum(about.card.utterances.values()))
         )
-        if not fitting:
-            raise self._mismatch
 
     def check_gender(self, gender: str) -> None:
         if self.needs_gender and gender not in ("female", "male"):
@@ -104,46 +105,55 @@ class Recognizer:
                 "predict_speaker(). Or train without adapt.speaker."
             )
 
-    def check_audio_alone(self) -> None:
-        """Refuse a bundle that looks its features up by a file's name."""
-        for spec in (spec for spec in self._sets.values() if spec.part.precomputed):
-            raise IntonaError(
-                f"This bundle reads {spec.name} from a table, so it predicts only whole files that "
-                f"are listed there. Use `intona predict` with -S precomputed.{spec.name}=TABLE."
-            )
+    def _result(self, verdict: Verdict) -> Result:
+        familiar = None if verdict.novelty is None else verdict.novelty <= MOST_FAMILIAR
+        probabilities = zip(self.labels, verdict.probabilities.tolist(), strict=True)
+        return Result(dict(probabilities), familiar=familiar)
 
-    def _extract(
-        self, name: str, samples: Floats, gender: str, origin: Audio | None = None
-    ) -> Floats:
-        spec = self._sets[name]
-        if spec.part.precomputed and isinstance(origin, str | os.PathLike):
-            return spec.extract((Path(origin), None, None))
-        if spec.part.precomputed:
-            self.check_audio_alone()
-        # An encoder is worth every core. The rest is faster, and exact, on one.
-        with _TURN, nullcontext() if name in self.encoders else one_thread():
-            return spec.extract(prepare(samples, self._audio), gender)
+    def _segment(self, verdict: Verdict, start_s: float, end_s: float) -> Segment:
+        return Segment(**vars(self._result(verdict)), start_s=start_s, end_s=end_s)
 
-    def _features(self, samples: Floats, gender: str, origin: Audio | None = None) -> Features:
-        return {name: self._extract(name, samples, gender, origin) for name in self._sets}
+    def _heard(
+        self, passage: Passage, gender: str, scales: Scales, phrases: Sequence[Span]
+    ) -> Verdict:
+        speech = passage.utterance(phrases, self._audio.trim_silence)
+        return self._judge.verdict(self._judge.features(speech, gender), scales)
 
-    def _data(self, model: ModelSpec, features: Features, earlier: dict[str, Floats]) -> Data:
-        if model.members:
-            return Data(members=np.stack([earlier[member.name] for member in model.members], 1))
-        request = model.requests[0]
-        clips = Clips.of([features[request.spec.name]], request.spec.columns)
-        return Data({"": clips.first_columns(request.width)})
+    def _stretches(
+        self, blocks: Iterable[Floats], gender: str, scales: Scales
+    ) -> Iterator[Segment]:
+        if self._audio.detector == "energy":
+            for start_s, end_s, speech in rises.utterances(blocks):
+                verdict = self._judge.verdict(self._judge.features(speech, gender), scales)
+                yield self._segment(verdict, start_s, end_s)
+            return
+        for passage in passages(blocks):
+            judge = functools.partial(self._heard, passage, gender, scales)
+            for phrases, verdict in self._divider.stretches(passage, judge):
+                start, end = passage.offset + phrases[0][0], passage.offset + phrases[-1][1]
+                yield self._segment(verdict, start / RATE_HZ, end / RATE_HZ)
 
-    def _probabilities(self, features: Features, scales: _Scales) -> dict[str, float]:
-        features = features | {n: (features[n] - mean) / std for n, (mean, std) in scales.items()}
-        each: dict[str, Floats] = {}
-        with _TURN, one_thread():
-            try:
-                for model, predictor in zip(self._models, self._predictors, strict=True):
-                    each[model.name] = predictor(self._data(model, features, each)).probabilities
-            except (KeyError, IndexError, ValueError) as error:
-                raise self._mismatch from error
-        return dict(zip(self.labels, each[self.model][0].tolist(), strict=True))
+    def _sentences(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
+        """The speech, divided without the model's help."""
+        if self._audio.detector == "energy":
+            yield from (speech for _, _, speech in rises.utterances(blocks))
+            return
+        for passage in passages(blocks):
+            for phrases, _ in self._divider.stretches(passage, lambda _: UNDECIDED):
+                yield passage.utterance(phrases, self._audio.trim_silence)
+
+    def _whole(self, samples: Floats, gender: str, origin: Audio) -> Features:
+        """Of a clip as one utterance, as in training. Empty without speech."""
+        speech = utterance_of(samples, self._audio)
+        if speech is None or (self._audio.detector == "energy" and not rises.has_speech(samples)):
+            return {}
+        return self._judge.features(speech, gender, origin)
+
+    def _answer(self, samples: Floats, gender: str, scales: Scales, origin: Audio) -> Result:
+        if not self.judges_whole:
+            return summary(list(self._stretches([samples], gender, scales)))
+        features = self._whole(samples, gender, origin)
+        return self._result(self._judge.verdict(features, scales)) if features else Result({})
 
     def predict(
         self,
@@ -153,7 +163,7 @@ class Recognizer:
         gender: str = "",
         channel: Channel = None,
     ) -> Result:
-        """One utterance: a path, or an array [samples] or [samples, channels] with its rate."""
+        """One recording: a path, or an array [samples] or [samples, channels] with its rate."""
         self.check_single()
         return self.predict_speaker([audio], rate_hz, gender=gender, channel=channel)[0]
 
@@ -171,14 +181,14 @@ class Recognizer:
             raise IntonaError("predict_speaker takes a list of paths or arrays, not one path.")
         chosen = chosen_channel(channel) or self.channel
         decoded = ((samples_of(clip, rate_hz, chosen), clip) for clip in clips)
-        each: Iterable[Features] = (
-            self._features(s, gender, clip) if has_speech(s) else {} for s, clip in decoded
-        )
-        scales: _Scales = {}
+        scales: Scales = {}
         if self.speaker_adapted:
-            each = list(each)
-            scales = {n: speaker_scale((f[n] for f in each if f), "this batch") for n in self._sets}
-        return [Result(self._probabilities(f, scales) if f else {}) for f in each]
+            held = list(decoded)
+            each = [self._whole(samples, gender, clip) for samples, clip in held]
+            for name in self._judge.sets:
+                scales[name] = speaker_scale((f[name] for f in each if f), "this batch")
+            decoded = (pair for pair in held)
+        return [self._answer(samples, gender, scales, clip) for samples, clip in decoded]
 
     def timeline(
         self,
@@ -197,16 +207,13 @@ class Recognizer:
         if not same_speaker:
             self.check_single()
         chosen = chosen_channel(channel) or self.channel
-        scales: _Scales = {}
-        for name in self._sets if self.speaker_adapted else ():
+        scales: Scales = {}
+        for name in self._judge.sets if self.speaker_adapted else ():
             # A pass of its own, since keeping the features would grow with the recording.
-            parts = (samples for _, _, samples in utterances(blocks_of(audio, rate_hz, chosen)))
-            features = (self._extract(name, samples, gender) for samples in parts)
+            parts = self._sentences(blocks_of(audio, rate_hz, chosen))
+            features = (self._judge.extract(name, speech, gender) for speech in parts)
             scales[name] = speaker_scale(features, "this recording")
-        for start_s, end_s, samples in utterances(blocks_of(audio, rate_hz, chosen)):
-            yield Segment(
-                self._probabilities(self._features(samples, gender), scales), start_s, end_s
-            )
+        yield from self._stretches(blocks_of(audio, rate_hz, chosen), gender, scales)
 
 
 def load(bundle: str | os.PathLike[str], config: Config | None = None) -> Recognizer:

@@ -26,6 +26,7 @@ class Verdict:
     undoubted: Floats  # The probabilities before the novelty flattened them.
 
 
+UNDECIDED = Verdict(np.ones(1), None, np.ones(1))  # With it, the pauses alone decide.
 Stretch = tuple[Sequence[Span], Verdict]
 
 

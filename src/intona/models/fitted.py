@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from intona.models.calibration import fit_temperature, log_softmax
+from intona.models.familiarity import doubt, fit_familiarity, novelty
 from intona.models.interface import Data, Fit, ModelSpec, Task
 from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.runtime.errors import IntonaError
@@ -38,13 +39,16 @@ def fit_model(model: ModelSpec, task: Task, known: Ints | None = None) -> Fit:
     data = _known_emotions_only(task.data, known)
     own = replace(task, data=data, labels=labels, classes=len(known))
     fit = model.fit(own)
+    familiar, novelties = fit_familiarity(own)
+    scores = fit.scores / doubt(novelties[fit.heldout])[:, None]
     # A model that holds nothing out stays uncalibrated.
-    temperature = fit_temperature(fit.scores, labels[fit.heldout])[0] if len(fit.heldout) else 1.0
-    state = fit.state | {
+    temperature = fit_temperature(scores, labels[fit.heldout])[0] if len(fit.heldout) else 1.0
+    state = fit.state | familiar
+    state |= {
         "known": np.isin(np.arange(task.classes), known),
         "temperature": np.array([temperature]),
     }
-    heldout = _probabilities(task.name, fit.scores, state)
+    heldout = _probabilities(task.name, scores, state)
     chosen = fit.chosen | {"temperature": temperature}
     return replace(fit, state=state, scores=heldout, chosen=chosen)
 
@@ -53,6 +57,7 @@ def fit_model(model: ModelSpec, task: Task, known: Ints | None = None) -> Fit:
 class Prediction:
     probabilities: Floats
     embeddings: Floats
+    novelty: Floats | None  # None for a combining model, and for one from Intona 0.1.0.
 
 
 class Predictor:
@@ -64,4 +69,6 @@ class Predictor:
         output = self.scorer(_known_emotions_only(data, np.flatnonzero(self.state["known"])))
         none = np.zeros((len(output.scores), 0), np.float32)
         embeddings = none if output.embeddings is None else output.embeddings
-        return Prediction(_probabilities(self.model, output.scores, self.state), embeddings)
+        found = novelty(data.clips, self.state) if "familiar.usual" in self.state else None
+        scores = output.scores if found is None else output.scores / doubt(found)[:, None]
+        return Prediction(_probabilities(self.model, scores, self.state), embeddings, found)

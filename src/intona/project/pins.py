@@ -12,6 +12,7 @@ PINS = "requirements-intona.txt"
 _LIBRARIES = (
     *("numpy", "scipy", "scikit-learn", "torch", "dgl", "transformers", "pyworld"),
     *("praat-parselmouth", "python_speech_features", "soundfile", "soxr", "av"),
+    *("silero-vad", "onnxruntime"),
 )
 
 

@@ -8,6 +8,7 @@ import logging
 import os
 from importlib.metadata import version
 
+from intona.audio.detector import network_key
 from intona.config.places import SCRIPTS
 from intona.config.schema import Config
 from intona.corpus.ingest import ingest
@@ -82,7 +83,7 @@ def stage_keys(config: Config) -> dict[str, str]:
     inputs: dict[str, object] = {
         **{f"ingest/{corpus}": _corpus_key(corpus, config) for corpus in config.corpora},
         "split": config.split,
-        "features": (features, config.audio, config.adapt),
+        "features": (features, config.audio, config.adapt, network_key()),
         "graphs": graphs,
         **{f"train/{model.name}": (model.key, seeds) for model in models},
         "aggregate": (config.corpora, config.models, config.split, config.adapt),

@@ -116,7 +116,12 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
     if manifest.skipped:
         yield f"We left out {counted(len(manifest.skipped), 'item')} of the corpus."
     steps = [f"converted to {RATE_HZ // 1000} kHz mono"]
-    steps += ["trimmed of silence"] * audio.trim_silence + ["levelled"] * audio.normalize_level
+    if audio.detector == "silero":
+        kept = "alone, without pauses over 0.2 s" if audio.trim_silence else "with its pauses"
+        steps += [f"cut to the speech that Silero VAD found ({kept})"]
+    elif audio.trim_silence:
+        steps += ["trimmed of silence at both ends"]
+    steps += ["levelled"] * audio.normalize_level
     yield f"The audio was {joined(steps)}."
 
 
