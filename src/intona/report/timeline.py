@@ -1,5 +1,6 @@
 """One recording over time: its emotions, and its pitch."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,15 +24,21 @@ WIDE_PX = 2 * WIDTH
 _LEFT_PX = 92
 _LANE_PX = 28
 _PITCH_PX = 170
-_MINUTES_FROM_S = 600
+_TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
+_MOST_TICKS = 6
 
 
 def _time_axis(canvas: Canvas, duration_s: float, bottom: float) -> Scale:
-    unit_s, unit = (60, "min") if duration_s > _MINUTES_FROM_S else (1, "s")
+    """Labelled as an audio player counts."""
     x = Scale(0, duration_s, _LEFT_PX, canvas.width - MARGIN - 10)
-    ticks = {tick * unit_s: f"{tick:g}" for tick in round_ticks(0, duration_s / unit_s)}
-    within = {time_s: text for time_s, text in ticks.items() if 0 <= time_s <= duration_s}
-    x_axis(canvas, x, within, bottom, f"Time ({unit})")
+    least_s = duration_s / _MOST_TICKS
+    step_s = next((s for s in _TICK_STEPS_S if s >= least_s), 3600 * math.ceil(least_s / 3600))
+    unit_s, form = (1, "m:ss") if duration_s < 3600 else (60, "h:mm")
+    ticks: dict[float, str] = {
+        time_s: "{}:{:02}".format(*divmod(time_s // unit_s, 60))
+        for time_s in range(0, int(duration_s) + 1, step_s)
+    }
+    x_axis(canvas, x, ticks, bottom, f"Time ({form})")
     return x
 
 
