@@ -1,109 +1,204 @@
-"""`intona serve` in a real browser."""
+"""The page in a real browser: what it says of the model, of an answer and of a mistake."""
 
-import json
+import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from bundled import files, svm_bundle
 from encoded import call
-from playwright.sync_api import expect, sync_playwright
-
-import intona
+from playwright.sync_api import expect
 
 LABEL = "<img src=x> giận"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-DROP = """([bytes, name]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-  document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
-}"""
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    """A server whose name for the first file's emotion looks like markup."""
-    bundle = shutil.copytree(svm_bundle(), tmp_path_factory.mktemp("serve") / "bundle")
-    about = json.loads((bundle / "bundle.json").read_text())
-    about["labels"][about["labels"].index(intona.load(bundle).predict(files()[0]).predicted)] = (
-        LABEL
-    )
-    (bundle / "bundle.json").write_text(json.dumps(about))
-    command = [Path(sys.executable).with_name("intona"), "serve", bundle, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def test_the_command_serves_the_page(browser, recognizer):
+    command = [sys.executable, "-m", "intona", "serve", svm_bundle(), "--port", "0"]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+        browser.new_page() as page,
+    ):
         try:
-            yield server.stdout.readline().strip()
+            page.goto(server.stdout.readline().strip())
+            expect(page.locator("#choose")).to_be_enabled()
+            with page.expect_file_chooser() as chooser:
+                button(page, "Choose files").press("Enter")
+            chooser.value.set_files(files()[0])
+            expect(page.locator("#predicted")).to_have_text(
+                recognizer.predict(files()[0]).predicted
+            )
         finally:
             server.terminate()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    microphone = [
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={files()[0]}",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=OFFLINE + microphone
-        )
+def test_the_empty_page_explains_the_model_in_plain_words(page, recognizer):
+    text = page.inner_text("body")
+    assert "which emotion" in text
+    assert "5 emotions: anger, fear, happiness, neutral and sadness." in text
+    assert "40 recordings of 4 speakers" in text
+    right = round(100 * recognizer.card.score.uar)
+    assert f"{right} times in 100, in a test on speakers it had never heard" in text
+    assert "Guessing gets 20." in text
+    assert "learned from synthetic speech" in text
+    assert "UAR" not in text
+    page.get_by_text("For researchers").click()
+    assert "UAR" in page.inner_text("body")
 
 
-@pytest.fixture
-def page(browser, address):
-    page, asked, failures = browser.new_page(viewport={"width": 360, "height": 700}), [], []
-    page.on("request", lambda request: asked.append(request.url))
-    page.on("pageerror", lambda error: failures.append(error))
-    page.goto(address)
-    expect(page.locator("#record")).to_be_enabled()
-    yield page
-    page.close()
-    assert not failures
-    assert all(url.startswith((address, "data:", f"blob:{address}")) for url in asked)
-
-
-def test_a_chosen_file_shows_probabilities_and_figures(page):
+def test_after_a_restart_each_answer_stands_under_its_own_model(page, site, relabelled):
     page.set_input_files("#file", files()[0])
+    expect(page.locator("#predicted")).to_have_text("anger")
+    site.start(relabelled("second", {"anger": "rage"}))
+    button(page, "Analyse again").click()
+    expect(page.locator("#predicted")).to_have_text("rage")
+    expect(page.locator("#basis")).to_contain_text("Model: second (svm, synthetic)")
+    expect(page.locator("#about")).to_contain_text(re.compile("second.*rage", re.S))
+    expect(page.locator("#notice")).to_contain_text("another model: second")
+    expect(page.locator("#earlier")).to_be_hidden()
+    page.get_by_role("radio", name="by an earlier model anger").check()
+    expect(page.locator("#basis")).to_contain_text("Model: svm-bundle")
+    expect(page.locator("#earlier")).to_be_visible()
+    expect(page.locator("#lane-names")).to_contain_text("anger")
+
+
+def test_coming_back_to_the_page_shows_the_current_model(page, site, relabelled):
+    site.start(relabelled("second", {}))
+    page.evaluate("window.dispatchEvent(new Event('focus'))")
+    expect(page.locator("#model")).to_contain_text("second")
+
+
+def test_names_and_labels_stay_text_and_fit_a_phone(page, site, relabelled, tmp_path, talk):
+    site.start(relabelled("<img src=y>", {"anger": LABEL, "fear": "__proto__"}))
+    page.set_viewport_size({"width": 360, "height": 700})
+    named = shutil.copy(files()[0], tmp_path / f"<img src=z>{'long' * 40}.wav")
+    page.set_input_files("#file", [named, talk])
     expect(page.locator("#predicted")).to_have_text(LABEL)
-    best = max(intona.load(svm_bundle()).predict(files()[0]).probabilities.values())
-    expect(page.locator("tr").first).to_have_text(f"{LABEL}{best:.0%}")
-    expect(page.locator("#headline")).to_contain_text("synthetic")
-    assert page.evaluate(
-        "Promise.all([...document.images].map((image) => image.decode().then(() => image.id)))"
-    ) == ["timeline", "pitch"]
+    expect(page.locator("#name")).to_have_text(named.name)
+    expect(page.locator("tr")).to_have_count(5)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_role("radio", name="talk.wav").check()
+    expect(page.locator("#stretches")).to_contain_text(re.compile(rf"{LABEL} \d+%.*__proto__ \d+%"))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("img").count() == 0
 
 
-def test_a_dropped_file_replaces_an_error(page):
-    page.evaluate(DROP, [[1, 2, 3], "<b>bad.wav"])
-    expect(page.locator("#error")).to_contain_text("<b>bad.wav")
-    page.evaluate(DROP, [list(files()[0].read_bytes()), "good.wav"])
-    expect(page.locator("#predicted")).to_have_text(LABEL)
+@pytest.mark.parametrize(
+    ("probabilities", "shown"),
+    [
+        ([0.334, 0.333, 0.333, 0, 0], [34, 33, 33, 0, 0]),  # Rounding each would give 99,
+        ([0.406, 0.297, 0.297, 0, 0], [40, 30, 30, 0, 0]),  # and here 101.
+    ],
+)
+def test_percentages_add_up_to_100(page, recognizer, judged, probabilities, shown):
+    judged(None, probabilities=dict(zip(recognizer.labels, probabilities, strict=True)))
+    page.set_input_files("#file", files()[0])
+    expect(page.locator("td:last-child")).to_have_text([f"{percent}%" for percent in shown])
+    expect(page.locator(".outcome")).to_have_text(f"anger {shown[0]}%")
+    expect(page.locator("#stretches")).to_contain_text(f"anger {shown[0]}%")
+
+
+@pytest.mark.parametrize(("familiar", "cell"), [(False, "false"), (True, "true"), (None, "")])
+def test_an_unfamiliar_recording_is_called_a_guess(page, judged, saved, familiar, cell):
+    judged(familiar)
+    page.set_input_files("#file", files()[0])
+    expect(page.locator("#predicted")).to_have_text("anger")
+    warning = "unlike what the model was trained on, so the answer is a guess"
+    for place, words in [("#result", warning), ("#status", warning), ("#list", "(guess)")]:
+        assert (words in page.inner_text(place)) == (familiar is False)
+    header, row = (line.split(",") for line in saved().read_text().splitlines())
+    assert row[header.index("familiar")] == cell
+
+
+def test_an_unfamiliar_stretch_is_marked_in_a_familiar_recording(page, judged, talk):
+    judged(True, [True, False])
+    page.set_input_files("#file", talk)
+    expect(page.locator("#stripes")).to_be_visible()
+    guesses = ["(guess)" in text for text in page.locator("#stretches li").all_inner_texts()]
+    assert guesses == [False, True, False, False, False]
+    expect(page.locator(".best.guess")).to_have_count(1)
+    expect(page.locator("#unfamiliar")).to_be_hidden()
+
+
+def test_silence_has_no_emotion(page, tmp_path):
+    soundfile.write(tmp_path / "quiet.wav", np.zeros(16000), 16000)
+    page.set_input_files("#file", tmp_path / "quiet.wav")
+    expect(page.locator("#predicted")).to_have_text("No speech found")
+    expect(page.locator("#player")).to_be_visible()
+    expect(page.locator("#figures")).to_be_hidden()
+
+
+def test_errors_name_the_file_and_a_fix_for_the_page(page, site, recognizer, tmp_path):
+    site.start(recognizer, max_upload_bytes=2**19)
+    soundfile.write(tmp_path / "long.flac", np.zeros(301 * 4000), 4000)
+    sent = {
+        "long.flac": ("audio/flac", (tmp_path / "long.flac").read_bytes(), "Cut it into shorter"),
+        "large.wav": ("audio/wav", bytes(2**19 + 1), "limit of 0.5 MiB. Shorten it"),
+        "<b>mail.mht": ("multipart/related", b"From: a", "not audio"),
+        "empty.wav": ("audio/wav", b"", "is empty"),
+    }
+    for name, (kind, body, fix) in sent.items():
+        page.set_input_files("#file", {"name": name, "mimeType": kind, "buffer": body})
+        expect(page.locator("#error")).to_contain_text(re.compile(f"^{name} .*{fix}"))
+        assert not re.search("curl|table|--|`", page.inner_text("#error"))
+        expect(page.locator("#status")).to_contain_text(fix)
+    page.set_input_files("#file", files()[0])
+    expect(page.locator("#predicted")).to_have_text("anger")
     expect(page.locator("#error")).to_be_hidden()
 
 
-def test_the_page_asks_which_channel(page, tmp_path):
-    page.set_input_files("#file", call(tmp_path / "call.wav"))
+def test_a_file_that_went_away_is_not_blamed_on_the_server(page, gate, talk, tmp_path):
+    page.set_input_files("#file", [talk, gone := shutil.copy(files()[0], tmp_path / "gone.wav")])
+    page.get_by_role("radio", name="gone.wav").check()
+    gone.unlink()
+    gate.opened.set()
+    expect(page.locator("#error")).to_contain_text("gone.wav cannot be read. If it was moved")
+
+
+def test_a_crash_of_the_analysis_is_not_taken_for_an_answer(page, recognizer):
+    recognizer.timeline = None
+    page.set_input_files("#file", files()[0])
+    expect(page.locator("#error")).to_contain_text("The analysis broke off")
+    del recognizer.timeline
+    button(page, "Try again").click()
+    expect(page.locator("#predicted")).to_have_text("anger")
+
+
+def test_each_channel_that_is_tried_keeps_its_result(page, recognizer, tmp_path):
+    page.set_input_files("#file", path := call(tmp_path / "call.wav"))
     expect(page.locator("#question")).to_contain_text("call.wav has different voices")
-    page.get_by_role("button", name="Left").click()
-    expect(page.locator("#predicted")).to_have_text(LABEL)
-    page.get_by_role("button", name="Right").click()
-    right = intona.load(svm_bundle()).predict(tmp_path / "call.wav", channel=2)
-    expect(page.locator("#predicted")).to_have_text(right.predicted)
+    left, right = (recognizer.predict(path, channel=number).predicted for number in (1, 2))
+    assert left != right
+    for name, predicted in [("Left", left), ("Right", right), ("Left", left)]:
+        button(page, name).press("Enter")
+        expect(page.locator("#predicted")).to_have_text(predicted)
+        expect(page.get_by_role("button", pressed=True)).to_have_text(name)
+        expect(button(page, name)).to_be_focused()
+    expect(page.locator(".title")).to_have_text(["call.wav (left)", "call.wav (right)"])
     page.set_input_files("#file", files()[0])
     expect(page.locator("#channels")).to_be_hidden()
 
 
-def test_a_recording_is_analysed(page):
-    page.click("#record")
-    expect(page.locator("#record")).to_have_text("Stop")
-    page.wait_for_timeout(2000)
-    page.click("#record")
-    expect(page.locator("#name")).to_contain_text("recording.webm")
-    expect(page.locator("tr")).to_have_count(5)
+def test_the_gender_is_asked_for_and_reaches_the_model(page, site, gendered, saved):
+    expect(page.get_by_label("Speaker")).to_be_hidden()
+    site.start(gendered)
+    page.set_input_files("#file", files()[0])
+    expect(page.locator("#error")).to_contain_text("needs the speaker's gender")
+    expect(page.locator("#accuracy")).to_contain_text("not measured")
+    for gender, action in [("male", "Try again"), ("female", "Analyse again")]:
+        page.get_by_label("Speaker").select_option(gender)
+        button(page, action).click()
+        expect(page.locator("#name")).to_have_text(f"{files()[0].name} ({gender})")
+        expect(page.locator("#predicted")).to_be_visible()
+    header, *rows = (line.split(",") for line in saved().read_text().splitlines())
+    shown = {row[header.index("gender")]: list(map(float, row[2:7])) for row in rows}
+    assert shown["male"] != shown["female"]
+    for gender, probabilities in shown.items():
+        expected = gendered.predict(files()[0], gender=gender).probabilities
+        assert probabilities == list(expected.values())

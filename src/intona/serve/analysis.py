@@ -1,5 +1,9 @@
 """The answer to one upload."""
 
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,57 +16,85 @@ from intona.features.pitch import f0_hz
 from intona.inference.inputs import chosen_channel
 from intona.inference.recognizer import Recognizer, Result, Segment
 from intona.report.timeline import pitch_figure, timeline_figure
+from intona.runtime.arrays import Floats
 
 # Models learn from single sentences. Given several at once, they name emotions that none has.
 _ONE_UTTERANCE_S = 10
 
+# Is told the seconds done and the seconds in all. What it raises ends the analysis.
+Progress = Callable[[float, float], None]
 
-def _mean(segments: list[Segment]) -> Result:
+
+@dataclass(frozen=True)
+class Options:
+    gender: str = ""
+    channel: str = ""
+    figures: bool = False
+    audio: bool = False
+
+
+def _overall(
+    recognizer: Recognizer, samples: Floats, segments: list[Segment], gender: str
+) -> tuple[Result, bool]:
+    """The recording's answer, and whether it is the mean of several stretches."""
+    if len(samples) <= _ONE_UTTERANCE_S * RATE_HZ or len(segments) < 2:
+        return recognizer.predict(samples, RATE_HZ, gender=gender, channel=MIX), False
     rows = [list(segment.probabilities.values()) for segment in segments]
     mean = np.average(rows, 0, [segment.end_s - segment.start_s for segment in segments])
-    return Result(dict(zip(segments[0].probabilities, mean.tolist(), strict=True)))
+    return Result(dict(zip(segments[0].probabilities, mean.tolist(), strict=True))), True
+
+
+def _fields(result: Result) -> dict[str, Any]:
+    return {
+        "predicted": result.predicted,
+        "probabilities": result.probabilities,
+        "familiar": result.familiar,
+    }
+
+
+def _playable(samples: Floats) -> str:
+    """16-bit WAV, which every browser plays, in base64."""
+    import soundfile
+
+    wav = io.BytesIO()
+    within_range = samples / max(1.0, float(np.abs(samples).max()))
+    soundfile.write(wav, within_range, RATE_HZ, "PCM_16", format="WAV")
+    return base64.b64encode(wav.getbuffer()).decode()
 
 
 def analyse(
-    recognizer: Recognizer, file: Path, gender: str, figures: bool, channel: str = ""
+    recognizer: Recognizer, file: Path, options: Options, progress: Progress
 ) -> dict[str, Any]:
-    samples = load_audio(file, channel=chosen_channel(channel) or recognizer.channel)
-    frames = recognizer.config.frames
+    samples = load_audio(file, channel=chosen_channel(options.channel) or recognizer.channel)
     duration_s = len(samples) / RATE_HZ
-    segments = list(recognizer.timeline(samples, RATE_HZ, gender=gender, channel=MIX))
-    averaged = duration_s > _ONE_UTTERANCE_S and len(segments) > 1
-    result = (
-        _mean(segments)
-        if averaged
-        else recognizer.predict(samples, RATE_HZ, gender=gender, channel=MIX)
-    )
-    grid = Grid.of(samples, frames)
-    contour_hz = f0_hz(samples, grid, frames)
+    progress(0, duration_s)
+    segments = []
+    for segment in recognizer.timeline(samples, RATE_HZ, gender=options.gender, channel=MIX):
+        segments.append(segment)
+        progress(segment.end_s, duration_s)
+    result, averaged = _overall(recognizer, samples, segments, options.gender)
+    progress(duration_s, duration_s)
+    grid = Grid.of(samples, recognizer.config.frames)
+    contour_hz = f0_hz(samples, grid, recognizer.config.frames)
     answer = {
-        "predicted": result.predicted,
+        **_fields(result),
         "speech": result.speech,
-        "probabilities": result.probabilities,
         "averaged": averaged,
+        "bundle": recognizer.key,
         "marks": recognizer.card.marks,
         "duration_s": duration_s,
-        "timeline": [
-            {
-                "start": s.start_s,
-                "end": s.end_s,
-                "predicted": s.predicted,
-                "probabilities": s.probabilities,
-            }
-            for s in segments
-        ],
+        "timeline": [{"start": s.start_s, "end": s.end_s, **_fields(s)} for s in segments],
         "pitch": {
             "times_s": grid.centres_s.round(4).tolist(),
             "f0_hz": [round(value, 1) or None for value in contour_hz.tolist()],
         },
     }
-    if figures:
+    if options.figures:
         spans = [(s.start_s, s.end_s, s.probabilities) for s in segments]
         answer["figures"] = {
             "timeline": timeline_figure(spans, recognizer.labels, duration_s=duration_s).svg,
             "pitch": pitch_figure(grid.centres_s, contour_hz, duration_s).svg,
         }
+    if options.audio:
+        answer["audio"] = _playable(samples)
     return answer
