@@ -132,7 +132,8 @@ def talk(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def browser():
+def window():
+    """Shared, as a window costs far more than a tab."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
     microphone = [
@@ -141,13 +142,17 @@ def browser():
         f"--use-file-for-fake-audio-capture={files()[0]}",
     ]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE + microphone)
+        arguments = [*OFFLINE, *microphone, "--disable-gpu"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=arguments)
+        window = browser.new_context(viewport={"width": 1100, "height": 900})
+        window.new_page()  # The window would close with its last tab.
+        yield window
 
 
 @pytest.fixture
-def page(browser, site):
+def page(window, site):
     """The page, which must throw nothing, keep to its policy and ask no other host."""
-    page, asked, faults = browser.new_page(viewport={"width": 1100, "height": 900}), [], []
+    page, asked, faults = window.new_page(), [], []
     page.on("request", lambda request: asked.append(request.url))
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))

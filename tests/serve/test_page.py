@@ -19,11 +19,11 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-def test_the_command_serves_the_page(browser, recognizer):
+def test_the_command_serves_the_page(window, recognizer):
     command = [sys.executable, "-m", "intona", "serve", svm_bundle(), "--port", "0"]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        browser.new_page() as page,
+        window.new_page() as page,
     ):
         try:
             page.goto(server.stdout.readline().strip())

@@ -69,10 +69,9 @@ def test_a_browser_with_mp4_alone_records_that(page, saved):
 
 
 def test_a_recording_stops_short_of_the_limit(page):
-    page.clock.install()
     page.click("#record")
     expect(page.locator("#record")).to_have_text("Stop")
-    page.clock.fast_forward("04:58")
+    page.evaluate("() => { const ms = performance.now() + 298e3; performance.now = () => ms; }")
     expect(page.locator(".title")).to_have_text("recording.webm")
     expect(page.locator("#record")).to_have_text("Record")
 

@@ -31,6 +31,7 @@ function showRecording(on) {
 /** Shows the time and the peak level in dB, and stops at `limitS`. Returns how to end this. */
 function monitor(stream, limitS) {
   const context = new AudioContext();
+  context.resume().catch(() => {}); // It may start suspended, and be closed before it resumes.
   const analyser = new AnalyserNode(context, { fftSize: 4096 });
   context.createMediaStreamSource(stream).connect(analyser);
   const samples = new Float32Array(analyser.fftSize);

@@ -3,7 +3,7 @@
 export const UNFAMILIAR =
   "This recording is unlike what the model was trained on, so the answer is a guess.";
 
-/** m:ss, rounded down as the player does it. */
+/** m:ss, as a player counts. */
 export function clock(seconds) {
   const whole = Math.floor(seconds);
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
