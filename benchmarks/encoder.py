@@ -5,7 +5,7 @@ import transformers
 
 from benchmarks.harness import best_time, emodb_folder, finish, seconds
 from intona.audio.loading import load_audio
-from intona.features.sets import Recipe
+from intona.registry import Resolver
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.devices import has_bfloat16
 from intona.runtime.workers import one_thread
@@ -15,13 +15,11 @@ from intona.settings import load_config
 def main():
     clips = [load_audio(path) for path in sorted(emodb_folder().rglob("*.wav"))[::70]]
     audio_s = sum(map(len, clips)) / RATE_HZ
-    recipes = {
-        precision: Recipe.of(
-            "whisper_small", load_config({"model.device": "cpu", "encoder.precision": precision})
-        )
-        for precision in ("float32", "auto")
-    }
-    folder = recipes["auto"].settings.folder
+    specs = {}
+    for precision in ("float32", "auto"):
+        config = load_config({"model.device": "cpu", "encoder.precision": precision})
+        specs[precision] = Resolver(config).features("whisper_small").spec
+    folder = specs["auto"].arguments[0].folder
     model = transformers.WhisperModel.from_pretrained(folder).encoder.float().eval()
     inputs = transformers.WhisperFeatureExtractor.from_pretrained(folder)
 
@@ -34,8 +32,8 @@ def main():
         standard(clips[0])
         theirs = seconds(lambda: [standard(clip) for clip in clips])
         print(f"transformers, padded  {audio_s / theirs:5.1f}x real time")
-        for precision, recipe in recipes.items():
-            ours = best_time(lambda r=recipe: [r.extract(clip) for clip in clips])
+        for precision, spec in specs.items():
+            ours = best_time(lambda s=spec: [s.extract(clip) for clip in clips])
             used = "bfloat16" if precision == "auto" and has_bfloat16("cpu") else "float32"
             print(f"Intona, {used:12}  {audio_s / ours:5.1f}x real time, {theirs / ours:.1f}x")
     finish(theirs / ours)

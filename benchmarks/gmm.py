@@ -34,7 +34,7 @@ LARGE_FRAMES, LARGE_SIZE = 350_000, 8192
 
 
 def file_frames(settings, path):
-    return extract(load_audio(path), settings)
+    return extract(load_audio(path), *settings)
 
 
 def emodb_frames(config):

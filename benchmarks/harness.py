@@ -6,9 +6,10 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -25,21 +26,17 @@ def emodb_folder():
     return beside if beside.is_dir() else root_of("emodb", load_config())
 
 
-@contextmanager
-def whole_task(corpus, model, config):
-    """A whole corpus, as a model's `fit` would be given it."""
-    from intona.api import prepare, read_corpus
-    from intona.models.interface import Task
-    from intona.registry import requests_of
-    from intona.runtime.storage import scratch_folder
-    from intona.splits.protocols import whole_corpus
+def network_task(trial, features):
+    """The whole corpus, as the training loop is given it for the trial's one network."""
+    from intona.features.store import Clips
+    from intona.models.interface import Data, Task
 
-    manifest = read_corpus(corpus, config)
-    fold = whole_corpus(manifest, config.split)
-    with scratch_folder() as folder:
-        e = prepare(manifest, (model,), config, folder)
-        data = e.data(requests_of(model, config), fold.train)
-        yield Task(model, data, e.labels, e.classes, fold.inner, config, 0, e.graph)
+    (model,), manifest = trial.models, trial.manifest
+    data = Data({r.copy: Clips.open(features / r.whole.folder) for r in model.requests})
+    labels, graph = manifest.label_numbers(), trial.graphs.get(model.name)
+    task = Task(model.name, data, labels, len(manifest.labels), (), 0, graph)
+    with patch("intona.models.networks.loop.train", lambda task: task):
+        return model.part.fit(task, *model.settings.values())
 
 
 def seconds(function):

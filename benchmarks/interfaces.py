@@ -14,9 +14,9 @@ from pathlib import Path
 
 import httpx
 
-import intona as package
 from benchmarks.corpora import altered_emodb
 from benchmarks.harness import BIN, cost, dvc, emodb_folder, finish, intona
+from intona import evaluate, extract_features, load, load_config, train
 from intona.api import read_corpus
 
 SETTINGS = ["models=[svm]", "svm.copies=[]"]
@@ -48,13 +48,13 @@ def command_line(corpus, files, folder):
 
 
 def python(corpus, files, folder):
-    config, bundle = package.load_config(SETTINGS), folder / "bundle"
-    extract = partial(package.extract_features, corpus, ["statistics"], folder / "f", config)
+    config, bundle = load_config(SETTINGS), folder / "bundle"
+    extract = partial(extract_features, corpus, ["statistics"], folder / "f", config)
     return {
         "`intona.extract_features`": extract,
-        "`intona.evaluate`": partial(package.evaluate, corpus, None, config),
-        "`intona.train`": partial(package.train, corpus, None, bundle, config),
-        "`intona.load`, `predict`": lambda: list(map(package.load(bundle).predict, files)),
+        "`intona.evaluate`": partial(evaluate, corpus, None, config),
+        "`intona.train`": partial(train, corpus, None, bundle, config),
+        "`intona.load`, `predict`": lambda: list(map(load(bundle).predict, files)),
     }
 
 
@@ -73,7 +73,7 @@ def measure(corpus):
     costs = {}
     with tempfile.TemporaryDirectory() as top:
         os.environ["INTONA_CACHE"] = top
-        manifest = read_corpus(corpus, package.load_config())
+        manifest = read_corpus(corpus, load_config())
         files = [manifest.file(u) for u in manifest.utterances[:PREDICTED]]
         for interface in (command_line, pipeline, python):
             with tempfile.TemporaryDirectory() as folder:

@@ -53,7 +53,7 @@ def time_peer(manifest, folder, run):
 def main():
     corpus = emodb_folder()
     manifest = ingest(corpus, load_config())
-    checkpoint_of("whisper_base", load_config())  # The download is not timed.
+    checkpoint_of("whisper_base", load_config().encoder, "cpu")  # The download is not timed.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         theirs = min(time_peer(manifest, folder, run) for run in range(RUNS))

@@ -49,7 +49,7 @@ def main():
     clips = [load_audio(path) for path in sorted(emodb_folder().rglob("*.wav"))[::EVERY_NTH_FILE]]
     audio_s = sum(map(len, clips)) / RATE_HZ
     with one_thread(), one_core():
-        ours_s = best_time(lambda: [extract(clip, settings) for clip in clips])
+        ours_s = best_time(lambda: [extract(clip, *settings) for clip in clips])
         plain_s = best_time(lambda: [plain_script(clip, config.frames) for clip in clips])
     print(f"{len(clips)} recordings, {audio_s:.0f} s of speech, one core")
     print(f"{'':<20}{'seconds':>9}{'x real time':>13}")

@@ -13,12 +13,11 @@ import soxr
 from scipy.signal import butter, sosfilt
 
 from benchmarks.harness import best_time, emodb_folder, finish, intona, seconds
-from intona.api import prepare, read_corpus
+from intona.api import build_features, fit_bundle, read_corpus, trial
 from intona.audio.loading import RATE_HZ, load_audio
 from intona.config.schema import RunConfig
 from intona.evaluation.scores import score
 from intona.inference.bundle import save_bundle
-from intona.inference.packing import fit_bundle
 from intona.inference.recognizer import load
 from intona.runtime.storage import cache_root
 from intona.runtime.workers import run_jobs
@@ -144,12 +143,13 @@ def main():
         files = dict(
             zip(rows, run_jobs(write_conditions, sources, config.run, "audio"), strict=True)
         )
-        experiment = prepare(manifest, models, config, folder / "features")
+        specs = trial(manifest, models, config, []).models
+        build_features(manifest, specs, config, features := folder / "features")
         # The folds share the workers, so each one trains within its own.
-        experiment = replace(experiment, config=replace(config, run=RunConfig(1, None)))
+        alone = replace(config, run=RunConfig(1, None))
         for model in models:
             fits = [
-                (experiment, manifest, model, f, folder / f"{model}-{i}")
+                (trial(manifest, [model], alone, []), features, f, folder / f"{model}-{i}")
                 for i, f in enumerate(folds)
             ]
             made = run_jobs(fit, fits, config.run, model, 1.5)
@@ -158,7 +158,8 @@ def main():
                 for b, f in zip(made, folds, strict=True)
             ]
             predicted = np.concatenate(run_jobs(predict, jobs, config.run, model, 1.5))
-            ratios += condition_rows(model, predicted, experiment.labels[rows], experiment.classes)
+            actual = manifest.label_numbers()[rows]
+            ratios += condition_rows(model, predicted, actual, len(manifest.labels))
             bundles[model] = made[0]
 
         print("\n| A clip of 3 s | Milliseconds | Target |\n|---|---:|---:|")

@@ -12,15 +12,12 @@ import numpy as np
 import torch
 
 from benchmarks.corpora import altered_emodb
-from benchmarks.harness import cost, finish
-from intona.api import prepare, read_corpus
+from benchmarks.harness import cost, finish, network_task
+from intona import api
 from intona.evaluation.results import Evaluation
 from intona.models.gmm.mixture import em_step, grow
-from intona.models.interface import Task
 from intona.models.networks.graph_layers import FrameGraphs
 from intona.models.networks.loop import Trainer, new_network
-from intona.models.networks.tibetan_layers import TibetanBody
-from intona.registry import requests_of
 from intona.report.write import write_report
 from intona.runtime.workers import one_thread
 from intona.settings import load_config
@@ -43,15 +40,13 @@ def steps(table, folder):
     made = []
     os.sync()
     forget(table.parent)
-    yield "ingest", cost(lambda: made.append(read_corpus(table, config)))
+    yield "ingest", cost(lambda: made.append(api.read_corpus(table, config)))
     manifest = made.pop()
+    trial, rows = api.trial(manifest, [MODEL], config, []), np.arange(len(manifest.utterances))
     forget(table.parent)
-    yield "features", cost(lambda: made.append(prepare(manifest, (MODEL,), config, folder)))
-    e, rows = made.pop(), np.arange(len(manifest.utterances))
-    task = Task(
-        MODEL, e.data(requests_of(MODEL, config), rows), e.labels, e.classes, (), config, 0, e.graph
-    )
-    clips, graph = task.data.clips, torch.tensor(e.graph)
+    yield "features", cost(lambda: api.build_features(manifest, trial.models, config, folder))
+    task = network_task(trial, folder)
+    clips, graph = task.data.clips, torch.tensor(task.graph)
 
     def graphs():
         for lengths in torch.tensor(clips.lengths).split(config.model.batch_size):
@@ -59,7 +54,7 @@ def steps(table, folder):
 
     with one_thread():
         yield "graphs", cost(graphs)
-        network = new_network(TibetanBody, task, rows)
+        network = new_network(task, rows)
         epochs = Trainer(task, network, rows).epochs(rows, 2, config.model.learning_rate)
         yield "epoch", cost(lambda: next(epochs))
         floor = 0.01 * clips.frames(50_000).var(0)
@@ -71,7 +66,7 @@ def steps(table, folder):
         fold_of[fold.test] = number
     # What the report costs does not depend on how good the predictions are.
     rng, details = np.random.default_rng(0), tuple(FoldDetail(f.name, {}, {}, 0) for f in folds)
-    guesses = rng.dirichlet(np.ones(e.classes), len(rows)), rng.normal(size=(len(rows), 64))
+    guesses = rng.dirichlet(np.ones(task.classes), len(rows)), rng.normal(size=(len(rows), 64))
     evaluation = Evaluation(
         manifest, config, folds, [Predictions(MODEL, 0, "", rows, fold_of, *guesses, details)]
     )

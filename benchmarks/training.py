@@ -12,11 +12,11 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
-from benchmarks.harness import best_time, emodb_folder, finish, whole_task
+from benchmarks.harness import best_time, emodb_folder, finish, network_task
+from intona import api
 from intona.graphs.build import frame_graph
 from intona.models.networks.layers import mean_and_std
 from intona.models.networks.loop import Trainer, new_network
-from intona.models.networks.tibetan_layers import TibetanBody
 from intona.runtime.workers import one_thread
 from intona.settings import load_config
 
@@ -54,10 +54,10 @@ class Textbook(nn.Module):
         return self.classify(self.embed(mean_and_std(*pad_packed_sequence(states, True))))
 
 
-def compare(task):
-    clips, settings, rows = task.data.clips, task.config.model, np.arange(len(task.labels))
-    ours = new_network(TibetanBody, task, rows)
-    graphs = [frame_graph(int(nodes), task.config.graph) for nodes in clips.lengths]
+def compare(task, config):
+    clips, settings, rows = task.data.clips, task.training, np.arange(len(task.labels))
+    ours = new_network(task, rows)
+    graphs = [frame_graph(int(nodes), config.graph) for nodes in clips.lengths]
     for row, graph in enumerate(graphs):
         graph.ndata["x"] = ours.batch([clips[row]])[0][0, : graph.num_nodes()]
     theirs = Textbook(ours).eval()
@@ -78,7 +78,7 @@ def compare(task):
     epochs = Trainer(task, ours, rows).epochs(rows, 100, settings.learning_rate)
     our_s, their_s = best_time(lambda: next(epochs), 5), best_time(textbook_epoch, 2)
     print(
-        f"pool_frames {task.config.network.pool_frames}: textbook {their_s:.2f} s, Intona "
+        f"pool_frames {config.network.pool_frames}: textbook {their_s:.2f} s, Intona "
         f"{our_s:.3f} s, {their_s / our_s:.1f}x; outputs differ by {difference:.0e}"
     )
     return their_s / our_s
@@ -87,8 +87,9 @@ def compare(task):
 def main():
     for overrides in ([], ["network.pool_frames=1"]):
         config = load_config(["model.device=cpu", *overrides])
-        with whole_task(emodb_folder(), "gcn_bilstm", config) as task, one_thread():
-            ratio = compare(task)
+        trial = api.trial(api.read_corpus(emodb_folder(), config), ["gcn_bilstm"], config, [])
+        with api.temporary_features([trial]) as features, one_thread():
+            ratio = compare(network_task(trial, features), config)
     finish(ratio)
 
 

@@ -11,23 +11,25 @@ from pathlib import Path
 
 from benchmarks.corpora import altered_emodb
 from benchmarks.harness import emodb_folder, finish, seconds
-from intona.api import prepare, read_corpus
+from intona import api
+from intona.registry import model_specs
 from intona.settings import load_config
 from intona.splits.protocols import make_folds
-from intona.training.jobs import cross_validate
 
 
 def timed(workers, large, emodb, folder):
     config = load_config({"run.workers": workers, "split.protocol": "loso"})
-    features_s = seconds(lambda: prepare(large, ("gmm",), config, folder / "large"))
-    cell = (prepare(emodb, ("gcn",), config, folder), ("gcn",), make_folds(emodb, config.split))
-    folds_s = seconds(lambda: cross_validate([cell]))
+    gmm = model_specs(["gmm"], config)
+    features_s = seconds(lambda: api.build_features(large, gmm, config, folder / "large"))
+    trial = api.trial(emodb, ["gcn"], config, make_folds(emodb, config.split))
+    with api.temporary_features([trial]) as features:
+        folds_s = seconds(lambda: api.cross_validate([trial], features))
     shutil.rmtree(folder)
     return {"prm87 of 300 clips": features_s, "ten folds of gcn on EmoDB": folds_s}
 
 
 def main():
-    corpora = [read_corpus(c, load_config()) for c in (altered_emodb(300), emodb_folder())]
+    corpora = [api.read_corpus(c, load_config()) for c in (altered_emodb(300), emodb_folder())]
     with tempfile.TemporaryDirectory() as name:
         os.environ["INTONA_CACHE"] = f"{name}/cache"
         runs = [timed(workers, *corpora, Path(name) / "cache") for workers in (1, 2, 2, 1)]
