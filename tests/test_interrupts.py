@@ -60,7 +60,8 @@ def test_evaluate_ends_quietly(cluster, moment, tiny_flags, empty_cache, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
-def test_serve_ends_quietly():
+def test_serve_ends_quietly(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Inside a project, a command would name its settings.
     with started("-m", "intona", "serve", svm_bundle(), "--port", "0") as process:
         assert process.stdout.readline().startswith("http")
         time.sleep(0.5)
@@ -68,12 +69,15 @@ def test_serve_ends_quietly():
 
 
 @pytest.mark.parametrize("reaction", ["raise", "raise ImportError", "traceback.print_exc()"])
-def test_a_stage_ends_quietly_whatever_an_import_makes_of_the_interrupt(reaction, tmp_path):
+def test_a_stage_ends_quietly_whatever_an_import_makes_of_the_interrupt(
+    reaction, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DVC_STAGE", "stage")
     (script := tmp_path / "stage.py").write_text(
         "import time, traceback\n"
         "try: print(flush=True); time.sleep(30)\n"
         f"except KeyboardInterrupt: {reaction}\n"
     )
-    with started("-m", "intona.project.launch", script) as process:
+    with started("-m", "intona.project.stage", script) as process:
         process.stdout.readline()
         assert interrupted(process) == (130, "")

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from intona.features.saved import save_features
+from intona.registry import Resolver
 from intona.runtime.errors import IntonaError, log, reported
 from intona.runtime.outputs import csv_text, replace_files, whole_run
 from intona.runtime.storage import write_text
@@ -147,11 +148,12 @@ with reported(), whole_run(pathlib.Path("out"), ["tables"]): print("training")
 
 def test_feature_sets_stay_only_while_they_describe_the_manifest(demo, tiny, tmp_path):
     few, others = (replace(demo, utterances=demo.utterances[i : i + 2]) for i in (0, 2))
+    named = Resolver(tiny()).features
     for name in ("frame32", "frame35"):
-        save_features(few, [name], tiny(), tmp_path)
+        save_features(few, [named(name)], tiny(), tmp_path)
     assert {p.parent.name for p in tmp_path.glob("*/values.npy")} == {"frame32", "frame35"}
     (tmp_path / "frame32/notes.txt").write_text("mine")
-    save_features(others, ["spectrogram"], tiny(), tmp_path)
+    save_features(others, [named("spectrogram")], tiny(), tmp_path)
     assert {p.parent.name for p in tmp_path.glob("*/values.npy")} == {"spectrogram"}
     assert os.listdir(tmp_path / "frame32") == ["notes.txt"]  # noqa: PTH208
 

@@ -1,5 +1,6 @@
 import os
 import time
+from functools import partial
 
 import pytest
 
@@ -97,7 +98,7 @@ def test_workers_give_the_same_manifest(record, monkeypatch):
     root = record(*NAMES)
     monkeypatch.setattr(measures, "_SETTLED_NS", 60 * 10**9)
     alone = ingest(root, load_config())
-    monkeypatch.setattr(measures, "_WORKERS_REPAY_FROM_S", 0)
+    monkeypatch.setattr(measures, "map_items", partial(workers.map_items, repay_from_s=0))
     monkeypatch.setattr(workers, "_TIMED_ITEMS", 1)
     monkeypatch.setattr(workers, "_JOB_S", 1e-9)
     assert ingest(root, load_config(["run.workers=2"])) == alone
