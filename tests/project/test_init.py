@@ -49,7 +49,7 @@ def test_a_project_refuses_another_release(unrun, tmp_path, monkeypatch):
 def test_init_joins_a_git_repository_and_spares_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     git(tmp_path, "init")
-    own = {"README.md": "# A thesis\n", ".gitignore": "*.aux\ndata/", ".dvcignore": "*.aux\n"}
+    own = {"README.md": "# A thesis\n", ".gitignore": "*.aux\ndata/*\n!/data/raw/", ".dvcignore": "*.aux\n"}
     for name, text in own.items():
         (tmp_path / name).write_text(text)
     commit(tmp_path, "Mine")
@@ -63,8 +63,12 @@ def test_init_joins_a_git_repository_and_spares_its_files(tmp_path, monkeypatch)
     for name in (".gitignore", ".dvcignore"):
         assert {"*.aux", "/.venv*"} <= set((tmp_path / name).read_text().split())
     (tmp_path / "data/raw").mkdir(parents=True)
-    for name in ("1.wav", "mine.dvc"):
-        (tmp_path / "data/raw" / name).touch()
+    for name in ("mine", "other.wav"):
+        (tmp_path / "data/raw" / name).write_text(name)
+    dvc(tmp_path, "add", "data/raw/mine")
+    (tmp_path / "data/raw/mine").unlink()
+    dvc(tmp_path, "checkout", "--allow-missing")  # No stage has run yet.
+    assert (tmp_path / "data/raw/mine").read_text() == "mine"
     assert git(tmp_path, "ls-files", "--others", "--exclude-standard") == "data/raw/mine.dvc\n"
 
 

@@ -26,12 +26,14 @@ def run(args: argparse.Namespace, config: Config) -> int:
         if args.corpus or args.overrides or args.params:
             raise IntonaError("--upgrade keeps the project's own settings. Give nothing with it.")
         upgrade_project(args.folder)
-        print(f"Upgraded {args.folder}; `git show` there lists the changes. Next, run dvc repro.")
+        print("Upgraded the project; `git show` in it lists the changes. Next, run dvc repro.")
         return 0
     create_project(args.folder, config, args.corpus)
     dvc = ".venv/bin/dvc" if (args.folder / ".venv").is_symlink() else "dvc"
-    print(f"Made a git and DVC project in {args.folder}. Next:\n")
-    print(f"  cd {shlex.quote(str(args.folder))}\n  {dvc} repro")
+    print(f"Made a git and DVC project in {args.folder.absolute()}. Next:\n")
+    if not args.folder.samefile("."):
+        print(f"  cd {shlex.quote(str(args.folder))}")
+    print(f"  {dvc} repro")
     print("  git add dvc.lock metrics && git commit -m 'Record the first results'\n")
     if not args.corpus:
         print("For your own recordings, set corpora to [mine] and corpus.mine.path in params.yaml.")

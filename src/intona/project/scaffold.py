@@ -95,6 +95,15 @@ def _write_readme(folder: Path) -> list[str]:
     return []
 
 
+def _extend(ignore_file: Path, ours: list[bytes]) -> None:
+    """Add the lines that it lacks. They replace any that would hide data/raw's .dvc files."""
+    lines = ignore_file.read_bytes().splitlines()
+    if not set(ours) <= set(lines):
+        lines = [line for line in lines if line.strip(b"!/*") not in (b"data", b"data/raw")]
+        lines += [line for line in ours if line not in lines]
+        ignore_file.write_bytes(b"\n".join([*lines, b""]))
+
+
 def _write_files(folder: Path) -> list[str]:
     """Bring in the template, sparing the user's own files. Returns the names to commit."""
     for name in TEMPLATE:
@@ -106,10 +115,7 @@ def _write_files(folder: Path) -> list[str]:
         elif name in _REPLACED or not target.exists():
             shutil.copyfile(source, target)
         elif name in _EXTENDED:
-            # With all of data/ ignored, DVC could not version recordings there.
-            lines = [x for x in target.read_bytes().splitlines() if x.strip(b"/") != b"data"]
-            lines += [x for x in source.read_bytes().splitlines() if x not in lines]
-            target.write_bytes(b"\n".join([*lines, b""]))
+            _extend(target, source.read_bytes().splitlines())
     (folder / PINS).write_text(pins_text(), "utf-8")
     # With this link, the stages find the environment although it is not activated.
     if Path(sys.prefix, "bin", "dvc").exists() and not os.path.lexists(folder / ".venv"):
