@@ -1,6 +1,6 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-CASES := frame35 training gmm prm87 nkululeko encoder robustness startup interfaces workers scale tibetan intervals
+CASES := frame35 training gmm prm87 nkululeko encoder robustness formats startup interfaces workers scale tibetan intervals
 
 .PHONY: venv setup run test lint bench ui
 

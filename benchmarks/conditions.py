@@ -1,6 +1,9 @@
 """What happens to real recordings, applied to a clean clip. Training's copies share none of it."""
 
+import io
+
 import numpy as np
+import soundfile
 import soxr
 from scipy.signal import butter, fftconvolve, sosfilt
 
@@ -52,10 +55,12 @@ def over_sound(clip, sound, random):
     return clip + background * clip.std() / background.std() * 10 ** (-SNR_DB / 20)
 
 
-def telephone_band(clip):
-    """At 8 kHz."""
+def on_telephone(clip):
+    """From 300 to 3400 Hz, through 8 kHz mu-law."""
     band = sosfilt(butter(4, [300, 3400], "bandpass", fs=RATE_HZ, output="sos"), clip)
-    return soxr.resample(band, RATE_HZ, 8_000)
+    line, file = soxr.resample(band, RATE_HZ, 8_000), io.BytesIO()
+    soundfile.write(file, line / max(1, np.abs(line).max()), 8_000, "ULAW", format="WAV")
+    return soxr.resample(soundfile.read(io.BytesIO(file.getvalue()))[0], 8_000, RATE_HZ)
 
 
 def whispered(clip):

@@ -1,74 +1,67 @@
-"""Bundles on EmoDB speakers that they have not heard, under other recording conditions."""
+"""Models on speakers that they have not heard, as people really record them.
+
+It needs more than EmoDB: docs/robustness.md says what goes into the folder `--data`.
+"""
 
 import argparse
+import functools
 import tempfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-import av
 import numpy as np
-import soundfile
-import soxr
-from scipy.signal import butter, sosfilt
 
-from benchmarks.harness import best_time, emodb_folder, finish, intona, seconds
+from benchmarks import conditions
+from benchmarks.confidence import confidence_table
+from benchmarks.harness import ROOT, emodb_folder, finish
 from intona.api import build_features, fit_bundle, read_corpus, trial
 from intona.audio.loading import RATE_HZ, load_audio
+from intona.audio.passages import passages
 from intona.config.schema import RunConfig
 from intona.evaluation.scores import score
 from intona.inference.bundle import save_bundle
 from intona.inference.recognizer import load
-from intona.runtime.storage import cache_root
 from intona.runtime.workers import run_jobs
 from intona.settings import load_config
 from intona.splits.protocols import make_folds
 
 MODELS = ["svm", "gcn_bilstm", "whisper_small"]
-# These must keep the prediction; the next may lose some UAR.
-HARMLESS = ["44.1 kHz", "48 kHz", "stereo", "20 dB quieter", "MP3", "M4A", "2 s of quiet"]
-DEGRADED = ["noise, 20 dB SNR", "telephone"]
-CONDITIONS = ["original", *HARMLESS, *DEGRADED]
-LEAST_AGREEMENT, MOST_UAR_LOST, MOST_SHARE = 0.95, 0.08, 0.5
-LOADED_S, COMMAND_S, HELP_S = 0.020, 3.0, 0.3
-ROOM_DBFS = -60
+CORPORA = ["emodb", "ravdess", "emotale"]
+CONDITIONS = ["clean", "pause", "clicks", "knocks", "rooms", "sounds", "telephone"]
+# Points of UAR, for any model or for one.
+MOST_LOST = {"pause": 2, "clicks": 2, "knocks": 2}
+MOST_LOST |= {("whisper_small", "rooms"): 6, ("whisper_small", "sounds"): 6}
+MOST_LOST |= {("gcn_bilstm", "telephone"): 8}
+LEAST_REJECTED, MOST_MISSED = 0.9, 0.003
 
 
-def write_lossy(path, samples, codec):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, 44_100, layout="mono", bit_rate=96_000)
-        frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
-        frame.sample_rate = 44_100
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return path
+def place_of(name, data):
+    if name == "emodb":
+        return emodb_folder()
+    beside = ROOT.parent / "shared" / "corpora" / name / "emobox-folds.csv"
+    return next(filter(Path.exists, [data / name / "table.csv", beside]), name)
 
 
-def write_conditions(job):
-    """A clip's files, in the order of CONDITIONS. None is made as training's copies are."""
-    row, source, folder = job
-    clip, random = load_audio(source), np.random.default_rng(row)
+@functools.cache
+def recordings(folder):
+    files = sorted(file for file in folder.rglob("*") if file.suffix in (".wav", ".ogg"))
+    if not files:
+        raise SystemExit(f"{folder} holds no audio. See docs/robustness.md.")
+    return [load_audio(file, channel="1") for file in files]
 
-    def wav(name, samples, rate_hz=RATE_HZ, subtype="PCM_16"):
-        path = folder / f"{row}-{name}.wav"
-        soundfile.write(path, samples / max(1, np.abs(samples).max()), rate_hz, subtype)
-        return path
 
-    def room():
-        return random.standard_normal(2 * RATE_HZ) * 10 ** (ROOM_DBFS / 20)
-
-    cd = soxr.resample(clip, RATE_HZ, 44_100)
-    band = sosfilt(butter(4, [300, 3400], "bandpass", fs=RATE_HZ, output="sos"), clip)
+def versions(clip, row, data):
+    """In the order of CONDITIONS."""
+    random = np.random.default_rng(row)
+    rooms, sounds = recordings(data / "rooms"), recordings(data / "sounds")
     return [
-        source,
-        wav("44", cd, 44_100),
-        wav("48", soxr.resample(clip, RATE_HZ, 48_000), 48_000),
-        wav("stereo", np.column_stack([clip, 0.7 * clip])),
-        wav("quieter", clip / 10),
-        write_lossy(folder / f"{row}.mp3", cd, "libmp3lame"),
-        write_lossy(folder / f"{row}.m4a", cd, "aac"),
-        wav("padded", np.concatenate([room(), clip, room()])),
-        wav("noise", clip + random.standard_normal(len(clip)) * clip.std() / 10),
-        wav("telephone", soxr.resample(band, RATE_HZ, 8_000), 8_000, "ULAW"),
+        clip,
+        conditions.paused(clip, random),
+        conditions.clicked(clip, random),
+        conditions.knocked(clip, random),
+        conditions.in_room(clip, rooms[random.integers(len(rooms))]),
+        conditions.over_sound(clip, sounds[random.integers(len(sounds))], random),
+        conditions.on_telephone(clip),
     ]
 
 
@@ -79,98 +72,91 @@ def fit(job):
 
 
 def predict(job):
-    """Positions of the predicted labels, [clips, conditions]; no speech is one past the last."""
-    bundle, clips, config = job
+    """[clips, conditions] positions among the labels. No speech is one past the last."""
+    bundle, files, config, data = job
     recognizer = load(bundle, config)
-    position = {label: i for i, label in enumerate(recognizer.labels)}
+    labels = [*recognizer.labels, "no_speech"]
     return [
-        [position.get(recognizer.predict(f).predicted, len(position)) for f in c] for c in clips
+        [
+            labels.index(recognizer.predict(samples, RATE_HZ).predicted)
+            for samples in versions(load_audio(file), row, data)
+        ]
+        for row, file in files.items()
     ]
 
 
-def condition_rows(model, predicted, actual, classes):
-    """Print the model's rows. Return how each stands to its target, where 1 is just met."""
-    uars = [score(actual, column, classes + 1)["uar"] for column in predicted.T]
+def losses(planned, bundles, args):
+    """The clean UAR in percent, and the points that each other condition costs."""
+    manifest, labels = planned.manifest, planned.manifest.label_numbers()
+    share = min(1, args.clips / len(labels))
+    drawn = np.random.default_rng(0).random(len(labels)) < share
+    tests = [fold.test[drawn[fold.test]] for fold in planned.folds]
+    files = [{row: manifest.file(manifest.utterances[row]) for row in rows} for rows in tests]
+    jobs = [(*pair, planned.config, args.data) for pair in zip(bundles, files, strict=True)]
+    found = np.concatenate(run_jobs(predict, jobs, planned.config.run, "conditions", 1.5))
+    actual, classes = labels[np.concatenate(tests)], len(manifest.labels) + 1
+    uars = np.array([100 * score(actual, column, classes)["uar"] for column in found.T])
+    return [uars[0], *(uars[0] - uars[1:])]
+
+
+def loss_table(rows):
+    """Prints it, and returns each target's ratio, where 1 is just met."""
+    print(f"\n| Model | Corpus | {' | '.join(CONDITIONS)} |\n|---|---|{'--:|' * len(CONDITIONS)}")
     ratios = []
-    for condition, column, uar in zip(CONDITIONS, predicted.T, uars, strict=True):
-        agreement, share = (
-            np.mean(column == predicted[:, 0]),
-            np.bincount(column).max() / len(column),
-        )
-        print(f"| {model} | {condition} | {agreement:.3f} | {uar:.3f} | {share:.2f} |", flush=True)
-        if condition in HARMLESS:
-            ratios.append(agreement / LEAST_AGREEMENT)
-        elif condition in DEGRADED:
-            ratios += [uar / max(uars[0] - MOST_UAR_LOST, 1e-9), MOST_SHARE / share]
+    for model, by_corpus in rows.items():
+        mean = np.mean(list(by_corpus.values()), 0)
+        for corpus, values in (*by_corpus.items(), ("mean", mean)):
+            print(f"| {model} | {corpus} | {' | '.join(f'{v:.1f}' for v in values)} |")
+        for condition, lost in zip(CONDITIONS, mean, strict=True):
+            if most := MOST_LOST.get(condition) or MOST_LOST.get((model, condition)):
+                ratios.append(most / max(lost, 1e-9))
     return ratios
 
 
-def latencies(bundles, file, folder, config):
-    """(What, seconds, target or None) for a clip of 3 s."""
-    samples = np.resize(load_audio(file), 3 * RATE_HZ)
-    soundfile.write(clip := folder / "3s.wav", samples, RATE_HZ)
-    settings = [f"-Sencoder.checkpoints.{k}={v}" for k, v in config.encoder.checkpoints.items()]
-    for model, bundle in bundles.items():
-        recognizer = load(bundle, config)
-        # Another clip each time, since the last ones' F0 is remembered.
-        calls = [partial(recognizer.predict, np.roll(samples, i), RATE_HZ) for i in range(15)]
-        times = [seconds(call) for call in calls]
-        yield f"{model}, loaded", np.median(times), LOADED_S if model == "gcn_bilstm" else None
-        command = ("predict", bundle, clip, *settings)
-        taken = best_time(lambda c=command: intona(*c, cache=cache_root()), 2)
-        yield f"{model}, `intona predict`", taken, COMMAND_S
-    yield "`intona --help`", best_time(lambda: intona("--help", cache=cache_root())), HELP_S
+def speech_table(manifests, data):
+    def rejected(name, clips):
+        found = [not any(passages([np.float32(clip)])) for clip in clips]
+        print(f"| {name} | {sum(found)} of {len(found)} |", flush=True)
+        return np.mean(found)
+
+    print("\n| Audio | `no_speech` |\n|---|--:|")
+    random = np.random.default_rng(1)
+    files = [manifest.file(u) for manifest in manifests for u in manifest.utterances]
+    rejected("Whispered clips", (conditions.whispered(load_audio(f)) for f in files[::50]))
+    return [
+        MOST_MISSED / max(rejected("Real clips", map(load_audio, files)), 1e-9),
+        rejected("Sounds", recordings(data / "sounds")) / LEAST_REJECTED,
+        rejected("Music", (conditions.music(random) for _ in range(100))) / LEAST_REJECTED,
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=ROOT / "data" / "raw")
     parser.add_argument("--model", action="append", help=f"default: {', '.join(MODELS)}")
-    parser.add_argument("--folds", type=int, default=2, help="how many of the speaker folds")
+    parser.add_argument("--corpus", action="append", help=f"default: {', '.join(CORPORA)}")
+    parser.add_argument("--clips", type=int, default=400, help="of each corpus, per condition")
     parser.add_argument("-S", dest="overrides", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
-    config = load_config([*args.overrides, "split.protocol=speaker"])
-    manifest, models = read_corpus(emodb_folder(), config), tuple(args.model or MODELS)
-    every = make_folds(manifest, config.split)
-    folds = every[: args.folds]
-    rows = np.concatenate([fold.test for fold in folds])
-    print(f"EmoDB, {len(folds)} of {len(every)} speaker folds: {len(rows)} held-out clips.\n")
-    print("| Model | Condition | Agreement | UAR | Largest share |\n|---|---|---:|---:|---:|")
-
-    ratios, bundles = [], {}
+    config, models = load_config(args.overrides), args.model or MODELS
+    manifests = {n: read_corpus(place_of(n, args.data), config) for n in args.corpus or CORPORA}
+    ratios = speech_table(manifests.values(), args.data)
+    lost, fitted = {model: {} for model in models}, {model: {} for model in models}
+    # The folds share the workers, so each one trains within its own.
+    alone = replace(config, run=RunConfig(1, None))
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        sources = [(row, manifest.file(manifest.utterances[row]), folder) for row in rows]
-        files = dict(
-            zip(rows, run_jobs(write_conditions, sources, config.run, "audio"), strict=True)
-        )
-        specs = trial(manifest, models, config, []).models
-        build_features(manifest, specs, config, features := folder / "features")
-        # The folds share the workers, so each one trains within its own.
-        alone = replace(config, run=RunConfig(1, None))
-        for model in models:
-            fits = [
-                (trial(manifest, [model], alone, []), features, f, folder / f"{model}-{i}")
-                for i, f in enumerate(folds)
-            ]
-            made = run_jobs(fit, fits, config.run, model, 1.5)
-            jobs = [
-                (b, [files[row] for row in f.test], config)
-                for b, f in zip(made, folds, strict=True)
-            ]
-            predicted = np.concatenate(run_jobs(predict, jobs, config.run, model, 1.5))
-            actual = manifest.label_numbers()[rows]
-            ratios += condition_rows(model, predicted, actual, len(manifest.labels))
-            bundles[model] = made[0]
-
-        print("\n| A clip of 3 s | Milliseconds | Target |\n|---|---:|---:|")
-        for what, taken_s, target_s in latencies(bundles, sources[0][1], folder, config):
-            target = f"{1000 * target_s:.0f}" if target_s else ""
-            print(f"| {what} | {1000 * taken_s:.0f} | {target} |")
-            ratios += [target_s / taken_s] if target_s else []
-    print(
-        f"\nTargets: agreement {LEAST_AGREEMENT}; for noise and telephone, UAR within "
-        f"{MOST_UAR_LOST} of the original's and a largest share of {MOST_SHARE}. The worst ratio:"
-    )
+        for name, manifest in manifests.items():
+            folds, features = make_folds(manifest, config.split), Path(scratch, name)
+            for model in models:
+                planned = trial(manifest, [model], config, folds)
+                build_features(manifest, planned.models, config, features)
+                unscored = replace(planned, config=alone, folds=[])
+                jobs = [(unscored, features, f, features / f"{model}-{f.name}") for f in folds]
+                bundles = run_jobs(fit, jobs, config.run, model, 1.5)
+                lost[model][name] = losses(planned, bundles, args)
+                fitted[model][name] = planned, features, bundles
+        ratios += loss_table(lost) + confidence_table(fitted)
+    print("\nThe worst ratio to a target:")
     finish(min(ratios))
 
 

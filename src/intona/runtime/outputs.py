@@ -94,6 +94,8 @@ def whole_run(out: Path, names: Sequence[str]) -> Iterator[Run]:
 
 def _cell(value: object) -> object:
     """Spreadsheets run a cell that starts like a formula; a leading apostrophe keeps it text."""
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
         return value if _NUMBER.fullmatch(value) else f"'{value}"
     return value

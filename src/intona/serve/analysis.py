@@ -14,12 +14,11 @@ from intona.audio.loading import RATE_HZ, load_audio
 from intona.features.grid import Grid
 from intona.features.pitch import f0_hz
 from intona.inference.inputs import chosen_channel
-from intona.inference.recognizer import Recognizer, Result, Segment
+from intona.inference.recognizer import Recognizer, Result, Segment, summary
 from intona.report.timeline import pitch_figure, timeline_figure
 from intona.runtime.arrays import Floats
 
-# Models learn from single sentences. Given several at once, they name emotions that none has.
-_ONE_UTTERANCE_S = 10
+_ONE_UTTERANCE_S = 10  # Up to this, a bundle with the energy detector judges a recording whole.
 
 # Is told the seconds done and the seconds in all. What it raises ends the analysis.
 Progress = Callable[[float, float], None]
@@ -37,11 +36,10 @@ def _overall(
     recognizer: Recognizer, samples: Floats, segments: list[Segment], gender: str
 ) -> tuple[Result, bool]:
     """The recording's answer, and whether it is the mean of several stretches."""
-    if len(samples) <= _ONE_UTTERANCE_S * RATE_HZ or len(segments) < 2:
+    several = len(segments) > 1
+    if recognizer.judges_whole and not (several and len(samples) > _ONE_UTTERANCE_S * RATE_HZ):
         return recognizer.predict(samples, RATE_HZ, gender=gender, channel=MIX), False
-    rows = [list(segment.probabilities.values()) for segment in segments]
-    mean = np.average(rows, 0, [segment.end_s - segment.start_s for segment in segments])
-    return Result(dict(zip(segments[0].probabilities, mean.tolist(), strict=True))), True
+    return summary(segments), several
 
 
 def _fields(result: Result) -> dict[str, Any]:
