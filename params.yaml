@@ -61,6 +61,7 @@ frames:
   hop_ms: 10
   f0_floor_hz: 60
   f0_ceiling_hz: 700
+  f0_tracker: autocorrelation  # autocorrelation; dio: WORLD's, which fails on telephone speech
 
 praat:  # the Vietnamese paper's parameters
   moment_power: 2  # the exponent p of the spectral moments

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import parselmouth
 import pytest
 import python_speech_features as psf
 from hypothesis import given
@@ -6,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from intona.audio.altered import COPIES, altered
-from intona.audio.level import LEVEL_RMS, prepare, speech_span
+from intona.audio.level import LEVEL_RMS, loud_span, prepare, sliding_energy
 from intona.audio.loading import load_audio
 from intona.features import frame35, functionals, spectrogram
-from intona.features.grid import Grid, deltas
+from intona.features.grid import FrameSettings, Grid, deltas
 from intona.settings import load_config
 
 CONFIG = load_config()
@@ -27,8 +30,10 @@ def noise(count, seed=0):
     return np.random.default_rng(seed).normal(0, 0.1, count).astype(np.float32)
 
 
-def column(samples, name):
-    return frame35.extract(samples, CONFIG.frames)[:, frame35.COLUMNS.index(name)]
+def column(samples, name, tracker="autocorrelation"):
+    return frame35.extract(samples, replace(CONFIG.frames, f0_tracker=tracker))[
+        :, frame35.COLUMNS.index(name)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +57,38 @@ def test_spectrogram_equals_the_library_filterbank():
 
 
 @pytest.mark.parametrize("f0_hz", [70, 110, 220, 440, 640])
-def test_f0_of_a_steady_voice(f0_hz):
-    np.testing.assert_allclose(column(voice(f0_hz), "f0_hz")[8:-8], f0_hz, rtol=0.01)
+@pytest.mark.parametrize("tracker", ["autocorrelation", "dio"])
+def test_f0_of_a_steady_voice(f0_hz, tracker):
+    np.testing.assert_allclose(column(voice(f0_hz), "f0_hz", tracker)[8:-8], f0_hz, rtol=0.01)
     assert column(voice(f0_hz), "voicing")[8:-8].min() > 0.75
+
+
+@pytest.mark.parametrize("f0_hz", [85, 120, 210])
+def test_f0_of_a_voice_whose_fundamental_a_telephone_removed(f0_hz):
+    harmonics = [
+        np.sin(2 * np.pi * hz * TIME) * 30 / hz for hz in range(0, 3400, f0_hz) if hz > 300
+    ]
+    np.testing.assert_allclose(column(np.float32(sum(harmonics)), "f0_hz")[8:-8], f0_hz, rtol=0.01)
+
+
+def test_f0_of_real_speech_agrees_with_praat(shared):
+    errors, missed = [], []
+    for path in sorted((shared / "corpora" / "emodb").rglob("*.wav"))[::40]:
+        samples = load_audio(path)
+        praat = parselmouth.Sound(samples.astype(float), RATE).to_pitch_ac(
+            0.01, 60, pitch_ceiling=700
+        )
+        times_s = Grid.of(samples, CONFIG.frames).centres_s
+        expected, found = (
+            np.array([*map(praat.get_value_at_time, times_s)]),
+            column(samples, "f0_hz"),
+        )
+        both = (expected > 0) & (found > 0)
+        errors += [*np.abs(found[both] / expected[both] - 1)]
+        missed += [*(found[expected > 0] == 0)]
+    assert np.median(errors) < 0.01
+    assert np.mean(np.array(errors) > 0.2) < 0.04
+    assert np.mean(missed) < 0.1
 
 
 def test_f0_of_a_glide_is_read_at_the_frame_centres():
@@ -130,9 +164,10 @@ def test_preparation_undoes_gain(speech, gain):
 @pytest.mark.parametrize("hiss", [0, 0.003, 0.1])
 def test_quiet_and_steady_noise_at_the_ends_are_trimmed(hiss):
     padded = np.pad(voice(150), (12_345, 20_000))
-    span = speech_span(padded + hiss * noise(len(padded)))
+    energy = sliding_energy(padded + hiss * noise(len(padded)))
+    span = loud_span(energy, energy.max())
     assert span.start == pytest.approx(12_345, abs=400)
-    assert span.stop == pytest.approx(12_345 + RATE, abs=400)
+    assert span.stop == pytest.approx(12_345 + RATE - 200, abs=250)
 
 
 def test_copies_are_what_they_say_and_follow_from_the_audio():
@@ -144,3 +179,21 @@ def test_copies_are_what_they_say_and_follow_from_the_audio():
         spectrum = np.abs(np.fft.rfft(altered(samples, "channel", digest)))
         assert spectrum[:15].mean() < 0.3 * spectrum[900:1100].mean()
     np.testing.assert_array_equal(altered(samples, "noise", "a"), altered(samples, "noise", "a"))
+
+
+def test_a_room_adds_an_echo_or_sounds_or_both():
+    burst = np.pad(noise(RATE // 10), (RATE // 2, RATE // 2))
+    kinds = set()
+    for digest in "abcdefghijkl":
+        heard = altered(burst, "room", digest)
+        before = heard[: RATE // 2 - 100].std() / heard.std()
+        assert before < 1
+        kinds.add((len(heard) > len(burst), bool(before > 1e-3)))
+    assert kinds == {(True, False), (False, True), (True, True)}
+
+
+@pytest.mark.parametrize("frames", [(10, 2, 40, 200), (100, 100, 150, 1000), (25, 10, 150, 200)])
+def test_f0_at_the_limits_of_the_settings(frames):
+    settings = FrameSettings(*frames, "autocorrelation")
+    f0_hz = frame35.extract(voice(175), settings)[:, frame35.COLUMNS.index("f0_hz")]
+    assert np.median(f0_hz) == pytest.approx(175, rel=0.01)

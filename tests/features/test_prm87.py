@@ -17,7 +17,7 @@ from intona.features.prm87 import COLUMNS, PraatSettings, extract
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.errors import IntonaError
 
-FRAMES = FrameSettings(window_ms=25, hop_ms=10, f0_floor_hz=60, f0_ceiling_hz=700)
+FRAMES = FrameSettings(window_ms=25, hop_ms=10, f0_floor_hz=60, f0_ceiling_hz=700, f0_tracker="dio")
 SETTINGS = (FRAMES, PraatSettings(moment_power=2, gender_ceilings=False))
 BY_GENDER = (FRAMES, PraatSettings(moment_power=2, gender_ceilings=True))
 
@@ -201,7 +201,8 @@ def test_flat_pitch_is_not_magnified():
 
 
 @pytest.mark.parametrize(
-    "frames", [FRAMES, FrameSettings(10, 2, 40, 200), FrameSettings(100, 100, 150, 1000)]
+    "frames",
+    [FRAMES, FrameSettings(10, 2, 40, 200, "dio"), FrameSettings(100, 100, 150, 1000, "dio")],
 )
 @pytest.mark.parametrize(
     "samples",

@@ -102,9 +102,9 @@ def test_bad_files_are_named_and_the_rest_predicted(predict, recognizer, tmp_pat
     status, (silent, spoken), errors = predict(tmp_path / "absent.wav", tmp_path)
     assert status == 1
     assert all(word in errors for word in ("absent.wav", "a_broken.wav", "b_long", "--timeline"))
-    assert (silent["predicted"], silent["p_anger"]) == ("no_speech", "")
+    assert (silent["predicted"], silent["p_anger"], silent["familiar"]) == ("no_speech", "", "")
     expected = recognizer.predict(good)
-    assert spoken == {"path": str(good), "predicted": expected.predicted} | {
+    assert spoken == {"path": str(good), "predicted": expected.predicted, "familiar": "true"} | {
         f"p_{label}": str(p) for label, p in expected.probabilities.items()
     }
     assert predict(good)[0] == 0

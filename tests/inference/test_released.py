@@ -40,7 +40,7 @@ def test_each_model_of_a_released_bundle_gives_its_own_scores(name, tmp_path):
     (folder / "bundle.json").write_text(json.dumps(about | {"model": model}))
     result = intona.load(folder, intona.load_config(ENCODERS)).predict(CLIP)
     found, expected = np.log(list(result.probabilities.values())), np.array(SCORES[name])
-    assert list(result.probabilities) == about["labels"]
+    assert (list(result.probabilities), result.familiar) == (about["labels"], None)
     # Relative to their spread, since calibration leaves a weak model's scores nearly equal.
     assert np.abs(found - expected).max() < 0.002 * np.ptp(expected)
 
@@ -48,7 +48,8 @@ def test_each_model_of_a_released_bundle_gives_its_own_scores(name, tmp_path):
 @pytest.mark.parametrize("name", [*SETS, *VIEWS])
 def test_each_feature_set_has_its_released_columns_and_values(name, tmp_path):
     (tmp_path / "one.csv").write_text(f"path,emotion\n{CLIP},any\n")
-    config = intona.load_config(ENCODERS | {"encoder.precision": "float32"})
+    then = {"audio.detector": "energy", "frames.f0_tracker": "dio", "encoder.precision": "float32"}
+    config = intona.load_config(ENCODERS | then)
     intona.extract_features(tmp_path / "one.csv", [name], tmp_path / "out", config)
     stored, width = VIEWS.get(name, (name, None))
     with np.load(FOLDER / "features.npz") as released:

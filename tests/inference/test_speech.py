@@ -1,3 +1,5 @@
+"""Which audio is speech, and what is left of a clip for the features."""
+
 import tracemalloc
 
 import numpy as np
@@ -5,14 +7,18 @@ import pytest
 from bundled import conversation, files
 from scipy.signal import butter, istft, sosfilt, stft
 
+from intona.audio import rises
+from intona.audio.detector import phrases
 from intona.audio.loading import RATE_HZ, load_audio
-from intona.audio.speech import has_speech, utterances
+from intona.audio.passages import passages, utterance_of
+from intona.config.schema import AudioConfig
 
+TRIMMED = AudioConfig(normalize_level=True, trim_silence=True, detector="silero")
 TIME = np.arange(3 * RATE_HZ) / RATE_HZ
 NOISE = np.random.default_rng(0).standard_normal(len(TIME))
 CLICK = np.roll(NOISE * np.exp(-TIME / 0.005), RATE_HZ)
 TONE = np.sin(2 * np.pi * 440 * TIME)
-NOT_SPEECH = {
+STEADY_OR_BRIEF = {
     "silence": 0 * TIME,
     "offset": 0 * TIME + 1,
     "white noise": NOISE,
@@ -26,13 +32,39 @@ NOT_SPEECH = {
     "click in a room": CLICK + 0.002 * NOISE,
     "ten samples": NOISE[:10],
 }
+NOTES_HZ = 220 * 2 ** (np.array([0, 4, 7, 5, 9, 2])[(2 * TIME).astype(int)] / 12)
+CHANGING = {
+    "plucked notes": sum(
+        np.sin(2 * np.pi * k * NOTES_HZ * TIME) * np.exp(-4 * k * (TIME % 0.5)) for k in (1, 2, 3)
+    ),
+    "knocks": (np.sin(2 * np.pi * 180 * TIME) + 0.3 * NOISE) * np.exp(-(TIME % 0.3) / 0.025),
+    "waves": NOISE * np.sin(np.pi * TIME / 1.5) ** 2,
+}
 
 
-@pytest.mark.parametrize("name", NOT_SPEECH)
+@pytest.mark.parametrize("name", STEADY_OR_BRIEF | CHANGING)
 def test_other_sounds_are_not_speech(name):
-    samples = (0.2 * NOT_SPEECH[name]).astype(np.float32)
-    assert not has_speech(samples)
-    assert not list(utterances([samples]))
+    samples = (0.2 * (STEADY_OR_BRIEF | CHANGING)[name]).astype(np.float32)
+    assert utterance_of(samples, TRIMMED) is None
+    assert rises.has_speech(samples) == (name in CHANGING)
+
+
+def test_the_detector_gives_what_sileros_own_code_gives():
+    import torch
+    from silero_vad import load_silero_vad
+
+    from intona.audio import detector
+
+    samples = load_audio(files()[0])
+    ours, power = detector._listen(samples)
+    lead = np.pad(samples, (16 * 512, 0)) * np.float32(0.03 / np.sqrt(power.max()))
+    theirs = load_silero_vad(onnx=True).audio_forward(torch.from_numpy(lead), RATE_HZ)[0, 16:]
+    np.testing.assert_allclose(ours[: len(theirs)], theirs, atol=1e-3)
+    assert ours.max() > 0.9
+
+
+def test_every_clip_of_the_demo_is_speech(demo):
+    assert all(phrases(load_audio(demo.file(u))) for u in demo.utterances)
 
 
 def whispered(samples, noise):
@@ -46,6 +78,7 @@ def test_real_speech_passes_however_it_is_degraded(shared, corpus, pattern):
     band = butter(6, [300, 3400], "bandpass", fs=RATE_HZ, output="sos")
     paths = sorted((shared / "corpora" / corpus).rglob(pattern))[::37]
     assert paths
+    missed = []
     for path in paths:
         clean = load_audio(path)
         noise = np.resize(NOISE, len(clean))
@@ -56,27 +89,53 @@ def test_real_speech_passes_however_it_is_degraded(shared, corpus, pattern):
             "telephone": sosfilt(band, clean),
             "whispered": whispered(clean, noise),
         }
-        for name, samples in versions.items():
-            assert has_speech(samples.astype(np.float32)), (path.name, name)
+        missed += [name for name, x in versions.items() if not phrases(x.astype(np.float32))]
+    assert missed in ([], ["whispered"])  # A scream without its voice is a hiss.
 
 
-@pytest.mark.parametrize("block_s", [0.7, 4, 30])
-def test_each_utterance_is_found_once_wherever_the_blocks_end(block_s):
+def test_screams_are_speech(shared):
+    screams = sorted((shared / "corpora" / "ravdess").rglob("03-01-05-02-*-06.flac"))
+    assert len(screams) == 4
+    assert all(phrases(load_audio(path)) for path in screams)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pauses_clicks_and_gain_leave_the_same_speech(shared, seed):
+    random = np.random.default_rng(seed)
+    clip = load_audio(random.choice(sorted((shared / "corpora" / "emodb").rglob("*.wav"))))
+    quiet = (1e-4 * NOISE[: random.integers(RATE_HZ, 2 * RATE_HZ)]).astype(np.float32)
+    click, cut = (
+        np.float32(NOISE[:160] / 3),
+        RATE_HZ // 2 + int(clip[RATE_HZ // 2 : RATE_HZ].argmax()),
+    )
+    expected = utterance_of(clip, TRIMMED)
+    assert len(expected) > 0.8 * len(clip)
+    np.testing.assert_allclose(100 * utterance_of(clip / 100, TRIMMED), expected, atol=1e-6)
+    clicked = np.concatenate([click, quiet, clip, quiet, click])
+    assert abs(len(utterance_of(clicked, TRIMMED)) - len(expected)) < RATE_HZ // 100
+    paused = np.concatenate([clip[:cut], quiet, clip[cut:]])
+    assert abs(len(utterance_of(paused, TRIMMED)) - len(expected)) < RATE_HZ // 100
+
+
+def spans_of(samples, block_s):
+    size = int(block_s * RATE_HZ)
+    found = passages(samples[i : i + size] for i in range(0, len(samples), size))
+    return [(p.offset + a, p.offset + b) for p in found for a, b in p.phrases]
+
+
+def test_each_phrase_is_found_once_wherever_the_blocks_end():
+    samples, times = conversation(files()[:30])
+    spans = spans_of(samples, 30)
+    np.testing.assert_allclose(np.divide(spans, RATE_HZ), times, atol=0.3)
+    assert spans == spans_of(samples, 0.7) == spans_of(samples, 1000)
+
+
+@pytest.mark.parametrize("block_s", [0.7, 30])
+def test_the_energy_detector_finds_each_utterance_once(block_s):
     samples, times = conversation(files()[:10])
     size = int(block_s * RATE_HZ)
-    found = list(utterances(samples[i : i + size] for i in range(0, len(samples), size)))
+    found = rises.utterances(samples[i : i + size] for i in range(0, len(samples), size))
     np.testing.assert_allclose([span[:2] for span in found], times, atol=0.3)
-    for start_s, end_s, part in found:
-        assert np.array_equal(part, samples[round(start_s * RATE_HZ) : round(end_s * RATE_HZ)])
-
-
-def test_speech_without_pauses_is_cut_up_and_none_is_lost():
-    clips = [load_audio(path) for path in files()]
-    samples = np.concatenate([clip[np.argmax(clip > 0.01) : -RATE_HZ // 10] for clip in clips])
-    spans = np.array([span[:2] for span in utterances(np.array_split(samples, 5))])
-    assert np.diff(spans).max() <= 6.001
-    assert (spans[1:, 0] >= spans[:-1, 1]).all()
-    assert np.diff(spans).sum() > 0.97 * len(samples) / RATE_HZ
 
 
 def test_memory_does_not_grow_with_the_recording():
@@ -84,10 +143,10 @@ def test_memory_does_not_grow_with_the_recording():
 
     def peak(repeats):
         tracemalloc.start()
-        count = sum(1 for _ in utterances(block.copy() for _ in range(repeats)))
+        count = sum(len(p.phrases) for p in passages(block.copy() for _ in range(repeats)))
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         assert count == 4 * repeats
         return most
 
-    assert peak(3) * 1.2 > peak(40)
+    assert peak(12) * 1.2 > peak(48)

@@ -17,7 +17,8 @@ _FRAME, _OVERLAP = 512, 64  # The network reads 32 ms at a time, with the 4 ms b
 _LEAD = 16  # Frames of silence that go first. Without them it takes many a sudden sound for speech.
 _LEVEL_RMS = 0.03  # Of the loudest syllable, so that the recording's gain does not matter.
 _SYLLABLE = 5  # Frames. A click or a knock is shorter.
-_POSSIBLE, _SURE = 0.3, 0.78
+_POSSIBLE, _LIKELY, _SURE = 0.3, 0.6, 0.78
+_NEAR, _AFRESH = 90, 180  # Frames: about 3 s and 6 s.
 _JOINED = 8  # Frames. A shorter gap does not end a phrase.
 _SLOWED = 0.75
 
@@ -52,31 +53,42 @@ def _listen(samples: Floats) -> tuple[Floats, Floats]:
     power = np.pad(np.einsum("fs,fs->f", frames, frames) / frames.shape[1], _SYLLABLE // 2)
     power = np.sort(sliding_window_view(power, _SYLLABLE))[:, _SYLLABLE // 2]
     state = np.zeros((1, 1, 128), np.float32)
-    inputs = {"input": frames * np.float32(_LEVEL_RMS / np.sqrt(power.max() + 1e-20))}
+    gain = np.float32(_LEVEL_RMS / np.sqrt(power.max() + 1e-20))
+    inputs = {"input": np.clip(frames * gain, -1, 1)}
     (probabilities,) = _session().run(["speech_probs"], inputs | {"h": state, "c": state})
     return probabilities.ravel()[_LEAD:], power[_LEAD:]
 
 
-def _probabilities(samples: Floats) -> Floats:
+def _slowed(samples: Floats) -> Floats:
     import soxr
 
+    found = _listen(soxr.resample(samples, RATE_HZ * _SLOWED, RATE_HZ))[0]
+    return np.interp(np.arange(len(samples) // _FRAME) / _SLOWED, np.arange(len(found)), found)
+
+
+def _probabilities(samples: Floats) -> Floats:
     probabilities, power = _listen(samples)
-    if power @ (probabilities < _SURE) < power.sum() / 4:
-        return probabilities
-    # Much of the sound is unexplained. A scream is too high for the network, until it is slowed.
-    slowed = _listen(soxr.resample(samples, RATE_HZ * _SLOWED, RATE_HZ))[0]
-    again = np.interp(np.arange(len(probabilities)) / _SLOWED, np.arange(len(slowed)), slowed)
-    return np.maximum(probabilities, again)
+    if power @ (probabilities < _SURE) > power.sum() / 5:
+        # Much of the sound is unexplained. A scream is too high for the network until it is slowed,
+        # and an odd voice fades into its idea of the background unless it starts afresh.
+        for first in range(0, len(samples) // _FRAME, _AFRESH):
+            again = _slowed(samples[first * _FRAME : (first + _AFRESH) * _FRAME])
+            own = probabilities[first : first + len(again)]
+            np.maximum(own, again, out=own, casting="same_kind")
+    return probabilities
 
 
 def phrases(samples: Floats) -> list[Span]:
-    """The speech between pauses. Each holds at least a syllable of which the network is sure."""
+    """The speech between pauses: what the network is sure of, and what is likely and near that."""
     if is_silent(samples):
         return []
     probabilities = _probabilities(samples - np.float32(samples.mean(dtype=np.float64)))
     possible = np.flatnonzero(probabilities > _POSSIBLE)
+    runs = np.split(possible, np.flatnonzero(np.diff(possible) > _JOINED) + 1)
+    peaks = [np.sort(probabilities[run])[-_SYLLABLE:].sum() / _SYLLABLE for run in runs]
+    sure = [run for run, peak in zip(runs, peaks, strict=True) if peak >= _SURE]
     return [
         (int(run[0]) * _FRAME, min(len(samples), int(run[-1] + 1) * _FRAME))
-        for run in np.split(possible, np.flatnonzero(np.diff(possible) > _JOINED) + 1)
-        if np.sort(probabilities[run])[-_SYLLABLE:].sum() >= _SYLLABLE * _SURE
+        for run, peak in zip(runs, peaks, strict=True)
+        if peak >= _LIKELY and any(max(s[0] - run[-1], run[0] - s[-1]) < _NEAR for s in sure)
     ]

@@ -18,8 +18,7 @@ def from_spectrum(samples: Floats, grid: Grid, power: Floats, settings: FrameSet
     crossings = np.concatenate([[False], negative[1:] != negative[:-1]]).astype(np.float32)
     zcr = np.einsum("fw,w->f", grid.frames(crossings), window / window.sum())  # eq. 2
     energy = np.einsum("fw,w->f", grid.frames(samples**2), window**2)  # eq. 3
-    low = pitch.decimated(samples)
-    f0_hz = pitch.f0_hz(samples, grid, settings, low)
+    f0_hz, voicing = pitch.track(samples, grid, settings)
     # Slopes and relative pitch use the bridged contour: a jump to 0 is no movement of the voice.
     bridged_hz = pitch.bridged(f0_hz, settings.f0_floor_hz)
     log_f0 = np.log(bridged_hz)
@@ -30,7 +29,7 @@ def from_spectrum(samples: Floats, grid: Grid, power: Floats, settings: FrameSet
             safe_log(power.sum(1)),
             zcr,
             bridged_hz,
-            pitch.voicing(low, grid, settings),
+            voicing,
         ]
     )
     values = np.column_stack([static, deltas(static), energy, deltas(energy), relative])

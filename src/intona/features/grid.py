@@ -4,6 +4,7 @@ It is python_speech_features' grid. Other analysers are aligned to its frame cen
 """
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,6 +18,7 @@ class FrameSettings:
     hop_ms: int = field(metadata={"ge": 2, "le": 100})
     f0_floor_hz: float = field(metadata={"ge": 40, "le": 150})
     f0_ceiling_hz: float = field(metadata={"ge": 200, "le": 1000})
+    f0_tracker: Literal["autocorrelation", "dio"]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ def _from_1(fields: dict[str, Any]) -> dict[str, Any]:
     settings = dict(fields["settings"])
     if "svm" in settings:
         settings["svm"] = {"features": "statistics", **settings["svm"]}
+    if "frames" in settings:
+        settings["frames"] = {"f0_tracker": "dio", **settings["frames"]}
     described = {"version": 1, "settings": settings}
     return fields | {
         "format_version": 2,

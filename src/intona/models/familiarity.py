@@ -9,21 +9,31 @@ import numpy as np
 
 from intona.features.store import Clips
 from intona.models.interface import Task, standardiser
-from intona.models.kernel.tuning import utterance_rows
 from intona.runtime.arrays import Arrays, Floats
 
 MOST_FAMILIAR = 2.0
 _WIDTH = 251  # Longer rows are folded to this, with random signs, which keeps their distances.
-_MOST_ROWS = 2000
+_QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_MOST_ROWS = 2000  # Of each side of the first inner split. More would change little.
 _RIDGE = 3  # Times the mean variance.
 _CLIP_STD = 20
 _LEAST_SPREAD = 0.1  # A few validation clips may happen to lie close together.
 _DOUBT_FROM, _DOUBT_SLOPE, _MOST_DOUBT = 1.0, 2.0, 4.0
 
 
-def _folded(clips: Clips, state: Arrays) -> Floats:
-    mean, scale = state["familiar.mean"], state["familiar.scale"]
-    rows = (utterance_rows(clips, len(mean) > len(clips.columns)) - mean) * scale
+def _rows(clips: Clips, pooled: bool) -> Floats:
+    """One per utterance. Frames are pooled into each column's mean, deviation and quantiles."""
+
+    def row(frames: Floats) -> Floats:
+        ordered = np.sort(np.ascontiguousarray(frames.T))
+        quantiles = ordered[:, np.round(_QUANTILES * (len(frames) - 1)).astype(int)]
+        return np.concatenate([ordered.mean(1), ordered.std(1), quantiles.ravel()])
+
+    return np.array([row(clips[i]) for i in range(len(clips))]) if pooled else clips.frames()
+
+
+def _folded(rows: Floats, state: Arrays) -> Floats:
+    rows = (rows - (mean := state["familiar.mean"])) * state["familiar.scale"]
     width = min(_WIDTH, len(mean))
     rows = np.pad(rows.clip(-_CLIP_STD, _CLIP_STD), ((0, 0), (0, -len(mean) % width)))
     return np.asarray(rows.reshape(len(rows), -1, width).sum(1))
@@ -49,25 +59,32 @@ def fit_familiarity(task: Task) -> tuple[Arrays, Floats]:
     if not task.inner:
         return {}, held_out
     clips, random = task.data.clips, np.random.default_rng(task.seed)
-    sample = clips.take(random.permutation(task.final_rows)[:_MOST_ROWS])
-    mean, scale = standardiser(utterance_rows(sample, bool(clips.lengths.max() > 1)))
-    state = {
-        "familiar.mean": mean,
-        "familiar.scale": scale * random.choice(np.array([-1, 1], "f"), len(mean)),
-    }
-    batches = np.array_split(np.arange(len(clips)), len(clips) // _MOST_ROWS + 1)
-    rows = np.vstack([_folded(clips.take(batch), state) for batch in batches])
-    for fit, validation in task.inner:
-        held_out[validation] = _log_distances(rows[validation], _whitening(rows[fit]))
-    validated = np.concatenate([validation for _, validation in task.inner])
-    usual = np.array([held_out[validated].mean(), max(held_out[validated].std(), _LEAST_SPREAD)])
-    held_out[validated] = (held_out[validated] - usual[0]) / usual[1]
-    return state | _whitening(rows[task.final_rows]) | {"familiar.usual": usual}, held_out
+    pooled = bool(clips.lengths.max() > 1)
+    # One draw serves every split, so that no utterance is pooled twice.
+    drawn = [random.permutation(side)[:_MOST_ROWS] for side in task.inner[0]]
+    used = np.union1d(*drawn)
+    rows, final = _rows(clips.take(used), pooled), np.isin(used, task.final_rows)
+    mean, scale = standardiser(rows[final])
+    signs = random.choice(np.array([-1, 1], np.float32), len(mean))
+    state = {"familiar.mean": mean, "familiar.scale": scale * signs}
+    rows, distances = _folded(rows, state), {}
+    for split in task.inner:
+        fit, validation = (np.isin(used, side) for side in split)
+        found = _log_distances(rows[validation], _whitening(rows[fit]))
+        distances |= dict(zip(used[validation].tolist(), found.tolist(), strict=True))
+    values = np.array(list(distances.values()))
+    usual = np.array([values.mean(), max(values.std(), _LEAST_SPREAD)])
+    held_out[list(distances)] = (values - usual[0]) / usual[1]
+    return state | _whitening(rows[final]) | {"familiar.usual": usual}, held_out
 
 
 def novelty(clips: Clips, state: Arrays) -> Floats:
-    mean, spread = state["familiar.usual"]
-    return np.asarray((_log_distances(_folded(clips, state), state) - mean) / spread)
+    (mean, spread), pooled = (
+        state["familiar.usual"],
+        len(state["familiar.mean"]) > len(clips.columns),
+    )
+    distances = _log_distances(_folded(_rows(clips, pooled), state), state)
+    return np.asarray((distances - mean) / spread)
 
 
 def doubt(novelty: Floats | float) -> Floats:

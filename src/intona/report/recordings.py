@@ -11,7 +11,7 @@ import numpy as np
 from intona.audio.loading import load_audio
 from intona.corpus.manifest import Manifest, Utterance
 from intona.features.grid import FrameSettings, Grid
-from intona.features.pitch import f0_hz
+from intona.features.pitch import track
 from intona.report.charts import box_chart
 from intona.report.page import Block, Clip, Folded
 from intona.report.subject import Subject, counted
@@ -99,7 +99,7 @@ def _spread_over_speakers(utterances: Sequence[Utterance], count: int) -> list[U
 
 
 def _median_f0_hz(samples: Floats, settings: FrameSettings) -> float | None:
-    contour = f0_hz(samples, Grid.of(samples, settings), settings)
+    contour, _ = track(samples, Grid.of(samples, settings), settings)
     return float(np.median(contour[contour > 0])) if contour.any() else None
 
 

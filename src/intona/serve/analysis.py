@@ -12,7 +12,7 @@ import numpy as np
 from intona.audio.channels import MIX
 from intona.audio.loading import RATE_HZ, load_audio
 from intona.features.grid import Grid
-from intona.features.pitch import f0_hz
+from intona.features.pitch import track
 from intona.inference.inputs import chosen_channel
 from intona.inference.recognizer import Recognizer, Result, Segment, summary
 from intona.report.timeline import pitch_figure, timeline_figure
@@ -73,7 +73,7 @@ def analyse(
     result, averaged = _overall(recognizer, samples, segments, options.gender)
     progress(duration_s, duration_s)
     grid = Grid.of(samples, recognizer.config.frames)
-    contour_hz = f0_hz(samples, grid, recognizer.config.frames)
+    contour_hz, _ = track(samples, grid, recognizer.config.frames)
     answer = {
         **_fields(result),
         "speech": result.speech,

@@ -21,7 +21,7 @@ Setting = TypeVar("Setting")
 Solver = Callable[[Floats, Ints, int, float], Floats]
 
 
-def utterance_rows(clips: Clips, pooled: bool) -> Floats:
+def _rows(clips: Clips, pooled: bool) -> Floats:
     """One per utterance. Frames are pooled into their means and deviations."""
     if not pooled:
         return clips.frames()
@@ -31,12 +31,12 @@ def utterance_rows(clips: Clips, pooled: bool) -> Floats:
 def fit_scaler(task: Task) -> Arrays:
     clips, pooled = task.final().data.clips, bool(task.data.clips.lengths.max() > 1)
     sample = clips.take(np.arange(0, len(clips), -(-len(clips) // MOST_ROWS)))
-    mean, scale = standardiser(utterance_rows(sample, pooled))
+    mean, scale = standardiser(_rows(sample, pooled))
     return {"mean": mean, "scale": scale}
 
 
 def scaled(clips: Clips, state: Arrays) -> Floats:
-    rows = utterance_rows(clips, len(state["mean"]) > len(clips.columns))
+    rows = _rows(clips, len(state["mean"]) > len(clips.columns))
     rows -= state["mean"]
     rows *= state["scale"]
     return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)
