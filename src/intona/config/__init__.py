@@ -1,1 +1,1 @@
-"""Typed settings: `schema` declares them, `load` reads and checks them."""
+"""The shared settings' types, what models and feature sets have in common, and project paths."""
