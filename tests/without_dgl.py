@@ -10,7 +10,7 @@ REFUSAL = "build their graphs with DGL"
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.failed and not find_spec("dgl") and REFUSAL in report.longreprtext:
+    if report.failed and not find_spec("dgl") and REFUSAL in report.longreprtext + report.capstderr:
         report.outcome = "skipped"
         report.longrepr = (str(item.path), 0, "needs DGL, and so Python 3.11")
     return report
