@@ -49,7 +49,11 @@ def test_a_project_refuses_another_release(unrun, tmp_path, monkeypatch):
 def test_init_joins_a_git_repository_and_spares_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     git(tmp_path, "init")
-    own = {"README.md": "# A thesis\n", ".gitignore": "*.aux\ndata/*\n!/data/raw/", ".dvcignore": "*.aux\n"}
+    own = {
+        "README.md": "# A thesis\n",
+        ".gitignore": "*.aux\ndata/*\n!/data/raw/",
+        ".dvcignore": "*.aux\n",
+    }
     for name, text in own.items():
         (tmp_path / name).write_text(text)
     commit(tmp_path, "Mine")

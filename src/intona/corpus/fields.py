@@ -113,6 +113,7 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(trimmed(text).split()))
 
 
+@functools.lru_cache(4096)  # Most labels recur in many rows.
 def label(text: str) -> str:
     return clean((text if text.isascii() else text.translate(NARROW)).lower())
 
@@ -144,7 +145,7 @@ def is_placeholder(of: str, text: str) -> bool:
     return of in _PLACEHOLDERS and text != "Nan" and bool(_PLACEHOLDERS[of].fullmatch(label(text)))
 
 
-@functools.lru_cache(4096)  # Most values recur in many rows.
+@functools.lru_cache(4096)
 def _value(of: str, text: str) -> str:
     if is_placeholder(of, text := clean(text)):
         return ""

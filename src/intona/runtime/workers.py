@@ -171,6 +171,8 @@ def _results(
 
 def with_progress(results: Iterable[Result], count: int, title: str) -> list[Result]:
     """Shows a progress bar when stderr is a terminal."""
+    if not count:
+        return []
     from tqdm import tqdm
 
     return list(tqdm(results, desc=title, total=count, disable=None, leave=False))
@@ -184,7 +186,7 @@ def run_jobs(
     memory_gb: float = 0.5,
 ) -> list[Result]:
     """`function` of each job, in order."""
-    return with_progress(_results(function, jobs, run, memory_gb), len(jobs), title) if jobs else []
+    return with_progress(_results(function, jobs, run, memory_gb), len(jobs), title)
 
 
 def _each(function: Callable[[Job], Result], items: Sequence[Job]) -> list[Result]:
