@@ -125,7 +125,7 @@ gmm:
 svm:
   features: statistics  # of a set with frames, it reads each column's mean and deviation
   loss: squared  # squared: the least-squares SVM; hinge: the classic one
-  copies: [noise, channel, speed]
+  copies: [noise, channel, speed, room]
 
 fusion:
   members: [svm, gmm, gcn_bilstm, wrn]
@@ -137,7 +137,7 @@ encoder:
     whisper_large: openai/whisper-large-v3-turbo
   depth: [0.4, 0.85]  # the layers kept, as shares of the depth
   precision: auto  # auto: bfloat16 where the hardware has it; float32
-  copies: []
+  copies: [room]  # each costs another pass of the encoder
 
 bundle:
   model: svm  # the model that the pipeline fits on each whole corpus

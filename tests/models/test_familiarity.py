@@ -54,10 +54,10 @@ def test_a_validation_part_that_never_trains_is_not_what_is_familiar():
 
 
 def test_doubt_only_grows_and_spares_the_usual():
-    values = doubt(np.linspace(-3, 30, 100))
-    assert values[0] == doubt(0) == 1
+    values = doubt(np.linspace(-3, 30, 34), most=4)
+    assert values[:4].tolist() == [1] * 4
     assert np.all(np.diff(values) >= 0)
-    assert values[-1] > 2
+    assert values[-1] == 4
 
 
 @pytest.mark.parametrize("model", ["svm", "gmm", "lstm", "fusion"])

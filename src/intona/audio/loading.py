@@ -116,8 +116,12 @@ def is_silent(samples: Floats) -> bool:
     return not len(samples) or bool(np.ptp(samples) < _SILENT_SWING)
 
 
+class TooLongError(AudioError):
+    pass
+
+
 def _too_long(path: Path) -> AudioError:
-    return AudioError(
+    return TooLongError(
         path,
         f"is longer than the limit of {MAX_UTTERANCE_S} s for one utterance. Cut it into "
         "utterances with a table's start and end columns, or predict with --timeline.",

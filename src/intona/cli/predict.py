@@ -14,7 +14,6 @@ from intona.settings import with_overrides
 
 if TYPE_CHECKING:
     from intona.inference.recognizer import Recognizer
-    from intona.runtime.arrays import Floats
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,18 +74,14 @@ def _clips(recognizer: "Recognizer", files: list[Path], gender: str, table: _Tab
 
 
 def _speaker(recognizer: "Recognizer", files: list[Path], gender: str, table: _Table) -> None:
-    from intona.audio.channels import MIX
-    from intona.audio.loading import RATE_HZ, load_audio
+    from intona.audio.loading import load_audio
 
     read: list[Path] = []
-
-    def readable() -> Iterator["Floats"]:
-        for file in files:
-            with table.trying(file):
-                yield load_audio(file, channel=recognizer.channel)
-                read.append(file)
-
-    results = recognizer.predict_speaker(readable(), RATE_HZ, gender=gender, channel=MIX)
+    for file in files:  # One bad file must not stop the batch.
+        with table.trying(file):
+            load_audio(file, channel=recognizer.channel)
+            read.append(file)
+    results = recognizer.predict_speaker(read, gender=gender)
     for file, result in zip(read, results, strict=True):
         table.write([str(file), *result.cells(recognizer.labels)])
 

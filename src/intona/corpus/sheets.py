@@ -21,7 +21,7 @@ MAX_TABLE_BYTES = 64 * 2**20
 MAX_UNPACKED_XLSX_BYTES = 128 * 2**20
 
 _HEADER_WITHIN_ROWS = 50
-_LONGEST_LINE = 2**16
+_LONGEST_LINE = 2**19  # The header of a table of ComParE features takes half of it.
 _LAST_ROW = 2**20  # As in a workbook. Empty rows count.
 _MOST_KEYS = 1000
 
@@ -61,7 +61,10 @@ def _text_rows(path: Path, columns: Columns) -> Iterator[Row]:
     # Line by line, so that a quotation mark in a title cannot swallow the header.
     for index, line in enumerate(lines[:_HEADER_WITHIN_ROWS]):
         for separator in ",;\t":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except csv.Error:  # With the wrong separator, a long line is one oversized cell.
+                continue
             if not columns.lacking(cells):
                 return _records(path, lines, index, separator, len(cells))
             tried.append(cells)

@@ -135,10 +135,22 @@ def _adapted(manifest: Manifest, read: Callable[[Utterance], Floats]) -> Iterato
         yield (read(utterance) - mean) / std
 
 
+def _refuse_channels(manifest: Manifest, table: str) -> None:
+    channels: dict[object, str] = {}
+    for u in manifest.utterances:
+        if channels.setdefault((u.corpus, u.path, u.start_s, u.end_s), u.channel) != u.channel:
+            raise IntonaError(
+                f"The table of {table} cannot tell the channels of {u.path} apart. Save each "
+                "channel as a file of its own, and compute its features."
+            )
+
+
 def build_stores(manifest: Manifest, requests: Iterable[Request], config: Config, out: Path) -> int:
     """Write a store per request under `out`, and return how many clips had to be extracted."""
     wanted = {request.folder: request for request in requests}.values()
     caches = {request.whole.folder: _SetCache.of(request, config) for request in wanted}
+    if tables := [cache.spec.name for cache in caches.values() if cache.spec.part.precomputed]:
+        _refuse_channels(manifest, tables[0])
     extracted = _fill(manifest, [c for c in caches.values() if not c.spec.part.precomputed], config)
     rows, adaptation = manifest.utterances, None
     if config.adapt.speaker:

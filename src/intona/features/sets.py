@@ -25,6 +25,9 @@ class FeatureSet(Part):
     # (*settings) -> whether `extract` takes the speaker's gender as a last argument.
     needs_gender: Callable[..., bool] = lambda *settings: False
     precomputed: bool = False  # Then `extract` takes (file, start, end) in place of the samples.
+    # The most by which unfamiliar speech divides a model's scores. It is lower for features that
+    # carry over well to other languages and microphones.
+    most_doubt: float = 6
     memory_gb: float = 0.3  # That one worker needs.
 
 

@@ -14,7 +14,6 @@ from intona.inference.bundle import ABOUT, WEIGHTS, Bundle, damaged
 from intona.inference.inputs import Audio
 from intona.inference.packing import unpack
 from intona.inference.stretches import Verdict
-from intona.models.familiarity import doubt
 from intona.models.fitted import Prediction, Predictor
 from intona.models.interface import Data, ModelSpec, with_members
 from intona.runtime.arrays import Floats
@@ -87,8 +86,9 @@ class Judge:
             except (KeyError, IndexError, ValueError) as error:
                 raise self._mismatch from error
         # A combining model has its members' mean.
-        novelties = [p.novelty[0] for p in each.values() if p.novelty is not None]
+        readers = [each[model.name] for model in self._models if not model.members]
+        novelties = [p.novelty[0] for p in readers if p.novelty is not None]
         novelty = float(np.mean(novelties)) if novelties else None
         (probabilities,) = each[self._about.model].probabilities
-        undoubted = probabilities ** doubt(novelty or 0)
+        undoubted = probabilities ** np.mean([p.doubt[0] for p in readers])
         return Verdict(probabilities, novelty, undoubted / undoubted.sum())

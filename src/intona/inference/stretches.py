@@ -16,7 +16,8 @@ from intona.runtime.arrays import RATE_HZ, Floats
 
 _EVEN_PAUSE_S = 1.2  # As likely within a sentence as between two.
 _LONGEST_PAUSE_S = 3
-_CERTAIN = 100  # At these odds of one sentence, the model is not asked.
+_CERTAIN = 200  # At these odds of one sentence, the model is not asked.
+_FRAGMENT = 0.7  # Of the shortest usual sentence. The answer for less speech means little.
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,19 @@ class Divider:
         """That these are one sentence, before the model has heard them."""
         pause_s = (right[0][0] - left[-1][1]) / RATE_HZ
         brevity = max(1, self.shortest_s / min(_seconds(left), _seconds(right)))
-        odds: float = (_EVEN_PAUSE_S / max(pause_s, 0.1)) ** 3.5 * brevity**10
+        # The powers were chosen on validation speakers' sentences, paused and paired.
+        odds: float = (_EVEN_PAUSE_S / max(pause_s, 0.1)) ** 3.5 * brevity**8
         return odds if pause_s < _LONGEST_PAUSE_S else 0
 
     def _divided(
         self, phrases: Sequence[Span], judge: Callable[[Sequence[Span]], Verdict]
     ) -> list[Stretch]:
+        if len(phrases) == 1:
+            return [(phrases, judge(phrases))]
         splits = [(phrases[:i], phrases[i:]) for i in range(1, len(phrases))]
-        if splits:
-            left, right = min(splits, key=lambda sides: self._odds(*sides))
-            odds = self._odds(left, right) * (_seconds(phrases) <= self.longest_s)
-        if not splits or odds >= _CERTAIN:
+        left, right = min(splits, key=lambda sides: self._odds(*sides))
+        odds = self._odds(left, right) * (_seconds(phrases) <= self.longest_s)
+        if odds >= _CERTAIN:
             return [(phrases, judge(phrases))]
         parts = self._divided(left, judge) + self._divided(right, judge)
         first, second = (verdict.undoubted for _, verdict in parts[:2])
@@ -70,9 +73,9 @@ class Divider:
         if len(parts) > 2 or odds * len(first) * (first @ second) < 1:
             return parts
         whole = judge(phrases)
-        sentences = min(_seconds(left), _seconds(right)) >= self.shortest_s
         invented = whole.probabilities.argmax() not in (first.argmax(), second.argmax())
-        return parts if sentences and invented else [(phrases, whole)]
+        fragment = min(_seconds(left), _seconds(right)) < _FRAGMENT * self.shortest_s
+        return parts if invented and not fragment else [(phrases, whole)]
 
     def stretches(
         self, passage: Passage, judge: Callable[[Sequence[Span]], Verdict]

@@ -18,7 +18,7 @@ _MOST_ROWS = 2000  # Of each side of the first inner split. More would change li
 _RIDGE = 3  # Times the mean variance.
 _CLIP_STD = 20
 _LEAST_SPREAD = 0.1  # A few validation clips may happen to lie close together.
-_DOUBT_FROM, _DOUBT_SLOPE, _MOST_DOUBT = 1.0, 2.0, 4.0
+_DOUBT_FROM, _DOUBT_SLOPE = 0.75, 2.0
 
 
 def _rows(clips: Clips, pooled: bool) -> Floats:
@@ -87,8 +87,6 @@ def novelty(clips: Clips, state: Arrays) -> Floats:
     return np.asarray((distances - mean) / spread)
 
 
-def doubt(novelty: Floats | float) -> Floats:
-    """What the scores are divided by. Unfamiliar speech is guessed better than by chance alone,
-    so there is a limit.
-    """
-    return np.asarray(np.clip(1 + _DOUBT_SLOPE * (novelty - _DOUBT_FROM), 1, _MOST_DOUBT))
+def doubt(novelty: Floats, most: float) -> Floats:
+    """What the scores are divided by. Even unfamiliar speech is guessed better than by chance."""
+    return np.asarray(np.clip(1 + _DOUBT_SLOPE * (novelty - _DOUBT_FROM), 1, most))

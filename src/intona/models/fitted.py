@@ -40,10 +40,11 @@ def fit_model(model: ModelSpec, task: Task, known: Ints | None = None) -> Fit:
     own = replace(task, data=data, labels=labels, classes=len(known))
     fit = model.fit(own)
     familiar, novelties = fit_familiarity(own)
-    scores = fit.scores / doubt(novelties[fit.heldout])[:, None]
+    most = model.requests[0].spec.part.most_doubt if model.requests else 1.0
+    scores = fit.scores / doubt(novelties[fit.heldout], most)[:, None]
     # A model that holds nothing out stays uncalibrated.
     temperature = fit_temperature(scores, labels[fit.heldout])[0] if len(fit.heldout) else 1.0
-    state = fit.state | familiar
+    state = fit.state | familiar | {"most_doubt": np.array([most])}
     state |= {
         "known": np.isin(np.arange(task.classes), known),
         "temperature": np.array([temperature]),
@@ -58,6 +59,7 @@ class Prediction:
     probabilities: Floats
     embeddings: Floats
     novelty: Floats | None  # None for a combining model, and for one from Intona 0.1.0.
+    doubt: Floats  # By which the novelty has divided the scores.
 
 
 class Predictor:
@@ -69,6 +71,9 @@ class Predictor:
         output = self.scorer(_known_emotions_only(data, np.flatnonzero(self.state["known"])))
         none = np.zeros((len(output.scores), 0), np.float32)
         embeddings = none if output.embeddings is None else output.embeddings
-        found = novelty(data.clips, self.state) if "familiar.usual" in self.state else None
-        scores = output.scores if found is None else output.scores / doubt(found)[:, None]
-        return Prediction(_probabilities(self.model, scores, self.state), embeddings, found)
+        found, divisors = None, np.ones(len(output.scores))
+        if "familiar.usual" in self.state:
+            found = novelty(data.clips, self.state)
+            divisors = doubt(found, self.state["most_doubt"][0])
+        probabilities = _probabilities(self.model, output.scores / divisors[:, None], self.state)
+        return Prediction(probabilities, embeddings, found, divisors)

@@ -11,14 +11,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from intona.audio.loading import MAX_UTTERANCE_S, AudioError, ChannelError, how_to_choose
+from intona.audio.loading import (
+    MAX_UTTERANCE_S,
+    AudioError,
+    ChannelError,
+    TooLongError,
+    how_to_choose,
+)
 from intona.inference.recognizer import Recognizer
 from intona.runtime.errors import IntonaError
 from intona.serve.analysis import Options, analyse
 from intona.serve.replies import Reply
 
 _USAGE = "Send the audio as the body, as in: curl --data-binary @a.wav '.../predict?name=a.wav'"
-_TOO_LONG = "is longer than the limit"
 
 
 def _options(request: Request, recognizer: Recognizer) -> Options:
@@ -58,9 +63,11 @@ def _explained(error: IntonaError, name: str) -> dict[str, Any]:
         return {"error": f"{fault} {choices}", "fault": fault, "channels": error.channels}
     if not isinstance(error, AudioError):
         return {"error": str(error)}
-    if error.reason.startswith(_TOO_LONG):
+    if isinstance(error, TooLongError):
         limit = f"{MAX_UTTERANCE_S / 60:g} minutes ({MAX_UTTERANCE_S} s)"
-        return {"error": f"{name} {_TOO_LONG} of {limit}. Cut it into shorter recordings."}
+        return {
+            "error": f"{name} is longer than the limit of {limit}. Cut it into shorter recordings."
+        }
     return {"error": f"{name} {error.reason}"}
 
 

@@ -75,6 +75,7 @@ SETS = [
         settings={"encoder": EncoderSettings, "model.device": Device},
         resolve=functools.partial(checkpoint_of, name),
         memory_gb=memory_gb,
+        most_doubt=2.6,
     )
     for name, memory_gb in ENCODERS.items()
 ]
