@@ -109,7 +109,7 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
         ("path,emotion,start\n\na.wav,sad,nan", "row 3: start 'nan' is not a time"),
         ("path,emotion,start\na.wav,sad,-1", "not a time"),
         ("path;emotion;start;end\na.wav;sad;1.234;1300,5", "'1.234' may be thousands"),
-        ("path,emotion\n" + "," * 70_000, "row 2 is over the limit"),
+        ("path,emotion\n" + "," * 600_000, "row 2 is over the limit"),
         ("path,emotion\n" + "\n" * 2**20, "limit of 1048576 lines"),
     ],
     ids=range(19),

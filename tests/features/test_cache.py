@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 import intona
 from intona.audio.level import prepare
 from intona.audio.loading import load_audio
+from intona.audio.passages import utterance_of
 from intona.features import frame35, prm87
 from intona.features.cache import build_stores
 from intona.features.store import Clips
@@ -29,7 +31,8 @@ def first(manifest, count):
 def test_a_store_holds_each_clip_under_named_columns(demo, tiny, tmp_path):
     build(first(demo, 5), tiny(), tmp_path, ["frame35", "frame32"])
     clips, view = Clips.open(tmp_path / "frame35"), Clips.open(tmp_path / "frame32")
-    samples = prepare(load_audio(demo.file(demo.utterances[3])), tiny().audio)
+    samples = load_audio(demo.file(demo.utterances[3]))
+    samples = prepare(utterance_of(samples, tiny().audio), tiny().audio)
     np.testing.assert_allclose(clips[3], frame35.extract(samples, tiny().frames), atol=1e-4)
     np.testing.assert_array_equal(view[3], clips[3][:, :32])
     assert clips.columns == tuple(frame35.COLUMNS)
@@ -101,3 +104,13 @@ def test_adaptation_standardises_each_speaker(demo, tiny, tmp_path):
     np.testing.assert_allclose(frames.std(0), 1, atol=1e-3)
     with pytest.raises(IntonaError, match="at least 5 recordings"):
         build(first(demo, 2), tiny("adapt.speaker=true"), tmp_path)
+
+
+def test_a_labelled_clip_without_speech_is_named_and_kept(demo, tiny, tmp_path, caplog):
+    soundfile.write(tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 0.1, 16000), 16000)
+    (tmp_path / "t.csv").write_text(
+        f"path,emotion\nhiss.wav,joy\n{demo.file(demo.utterances[0])},joy\n"
+    )
+    intona.extract_features(tmp_path / "t.csv", ["frame35"], tmp_path / "out", tiny())
+    assert "No speech was found in hiss.wav." in caplog.text.replace("'", "")
+    assert np.diff(np.load(tmp_path / "out" / "frame35" / "offsets.npy"))[0] > 90

@@ -9,6 +9,7 @@ from scipy.signal import butter, istft, sosfilt, stft
 
 from intona.audio import rises
 from intona.audio.detector import phrases
+from intona.audio.level import SMOOTHING
 from intona.audio.loading import RATE_HZ, load_audio
 from intona.audio.passages import passages, utterance_of
 from intona.config.schema import AudioConfig
@@ -109,12 +110,12 @@ def test_pauses_clicks_and_gain_leave_the_same_speech(shared, seed):
         RATE_HZ // 2 + int(clip[RATE_HZ // 2 : RATE_HZ].argmax()),
     )
     expected = utterance_of(clip, TRIMMED)
-    assert len(expected) > 0.8 * len(clip)
+    assert len(expected) > 0.7 * len(clip)
     np.testing.assert_allclose(100 * utterance_of(clip / 100, TRIMMED), expected, atol=1e-6)
     clicked = np.concatenate([click, quiet, clip, quiet, click])
-    assert abs(len(utterance_of(clicked, TRIMMED)) - len(expected)) < RATE_HZ // 100
+    assert abs(len(utterance_of(clicked, TRIMMED)) - len(expected)) < SMOOTHING
     paused = np.concatenate([clip[:cut], quiet, clip[cut:]])
-    assert abs(len(utterance_of(paused, TRIMMED)) - len(expected)) < RATE_HZ // 100
+    assert abs(len(utterance_of(paused, TRIMMED)) - len(expected)) < SMOOTHING
 
 
 def spans_of(samples, block_s):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from bundled import conversation, files, svm_bundle
+from bundled import conversation, files, svm_bundle, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
 import intona
 from intona.audio.loading import RATE_HZ, load_audio
-from intona.audio.passages import Passage
+from intona.audio.passages import Passage, utterance_of
 from intona.inference.recognizer import summary
 from intona.inference.stretches import Divider, Verdict, pooled
 
@@ -67,9 +67,9 @@ def test_a_file_and_its_timeline_agree(count):
     assert count > 1 or result.probabilities == timeline[0].probabilities
 
 
-def test_speech_without_pauses_is_cut_up_and_none_is_lost():
-    clips = [load_audio(path) for path in files()]
-    samples = np.concatenate([clip[np.argmax(clip > 0.01) : -RATE_HZ // 10] for clip in clips])
+def test_speech_without_pauses_is_cut_up_and_none_is_lost(shared):
+    paths = sorted((shared / "corpora" / "emodb").rglob("*.wav"))[:30]
+    samples = np.concatenate([utterance_of(load_audio(path), tiny().audio) for path in paths])
     timeline = intona.load(svm_bundle()).timeline(samples, RATE_HZ)
     spans = np.array([(stretch.start_s, stretch.end_s) for stretch in timeline])
     assert np.diff(spans).max() <= 11
@@ -77,12 +77,10 @@ def test_speech_without_pauses_is_cut_up_and_none_is_lost():
     assert np.diff(spans).sum() > 0.95 * len(samples) / RATE_HZ
 
 
-def test_real_sentences_keep_their_emotions(shared, table_of, tmp_path):
-    config = intona.load_config(["svm.copies=[]", "run.workers=1"])
-    corpus = intona.api.read_corpus(shared / "corpora" / "emodb", config)
-    others = [u for u in corpus.utterances if u.speaker != "03"][::2]
-    recognizer = intona.load(intona.train(table_of(corpus, others), "svm", tmp_path / "b", config))
-    clips = {corpus.file(u).stem: corpus.file(u) for u in corpus.utterances}
+def test_real_sentences_keep_their_emotions(shared, tmp_path):
+    emodb = shared / "corpora" / "emodb"
+    recognizer = intona.load(intona.train(emodb, "svm", tmp_path / "bundle", tiny()))
+    clips = {file.stem: file for file in emodb.rglob("*.wav")}
     noise = np.random.default_rng(0).standard_normal(2 * RATE_HZ).astype("f")
     quiet, click = 3e-4 * noise[:RATE_HZ], 0.15 * noise[:160]
 
@@ -96,5 +94,4 @@ def test_real_sentences_keep_their_emotions(shared, table_of, tmp_path):
     bored, angry = load_audio(clips["13a01Lb"]), load_audio(clips["13a01Wb"])
     assert emotions(bored, quiet, angry) == ["boredom", "anger"]
     sad = [load_audio(file) for name, file in clips.items() if name[5] == "T"]
-    assert len(sad) > 10
-    assert all(len(emotions(clip)) == 1 for clip in sad)
+    assert [emotions(clip) for clip in sad] == [["sadness"]] * 62

@@ -90,7 +90,7 @@ def test_each_is_bundled_predicts_and_is_served(model, settings, tmp_path, capsy
         return
     client = TestClient(make_app(recognizer), "http://127.0.0.1:8000")
     served = client.post("/predict", content=files()[0].read_bytes()).json()["probabilities"]
-    np.testing.assert_allclose(list(served.values()), np.float64(rows[0][2:]), atol=1e-4)
+    np.testing.assert_allclose(list(served.values()), np.float64(rows[0][2:-1]), atol=1e-4)
 
 
 def test_settings_reach_the_code(settings, tmp_path):

@@ -24,16 +24,19 @@ def rerun(folder, *arguments):
 
 def test_a_setting_or_an_edit_reruns_only_what_reads_it(here):
     create_project(here, intona.load_config(SETTINGS))
-    assert len(rerun(here, "repro")) == 5
+    stages = "repro", "aggregate", "bundle"  # Tracking is slow, and tested elsewhere.
+    assert len(rerun(here, *stages)) == 5
     commit(here, "Results")
     before = summary(here)["demo"]
 
-    assert rerun(here, "exp", "run", "-S", "forest.trees=30") == {"train-forest", "bundle"}
+    assert rerun(here, "exp", "run", "-S", "forest.trees=30", *stages[1:]) == {
+        "train-forest",
+        "bundle",
+    }
     after = summary(here)["demo"]
     assert [model for model in before if before[model] != after[model]] == ["forest"]
     assert intona.load("results/bundles/demo").predict("clip.wav").speech
 
-    stages = "repro", "train", "bundle"
     edit(here / "gru.py", "batch_first=True", "batch_first=True, bias=False")
     edit(here / "forest.py", "import intona", "import intona  # A remark.")
     assert rerun(here, *stages) == {"train-gru"}

@@ -5,6 +5,7 @@ import json
 import openpyxl
 import pytest
 from bundled import files, tiny
+from encoded import call
 
 import intona
 from intona.registry import Resolver
@@ -117,3 +118,18 @@ def test_an_edited_table_is_not_answered_from_the_cache(here):
     lines = (here / "egemaps.csv").read_text().splitlines()
     (here / "egemaps.csv").write_text("\n".join(line.rpartition(",")[0] for line in lines))
     assert (intona.evaluate("demo", ["svm"], config).runs[0].probabilities != before).any()
+
+
+def test_a_table_as_wide_as_compare_is_read(table, tmp_path):
+    names = [f"audSpec_Rfilt_sma_de[{i}]_percentile99.0_lpgain" for i in range(6373)]
+    spec = table(f"file;{';'.join(names)}\na.wav{';1.234567e-03' * len(names)}\n")
+    assert spec.extract((tmp_path / "a.wav", None, None)).shape == (1, len(names))
+
+
+def test_two_channels_of_one_file_cannot_share_a_row(tmp_path):
+    call(tmp_path / "call.wav")
+    (tmp_path / "own.csv").write_text("file,x\ncall.wav,1\n")
+    (tmp_path / "t.csv").write_text("path,emotion,channel\ncall.wav,joy,1\ncall.wav,fear,2\n")
+    config = tiny({"precomputed.own": str(tmp_path / "own.csv")})
+    with pytest.raises(intona.IntonaError, match=r"cannot tell the channels of call\.wav"):
+        intona.extract_features(tmp_path / "t.csv", ["own"], tmp_path / "out", config)

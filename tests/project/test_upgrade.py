@@ -72,6 +72,9 @@ def test_an_upgrade_keeps_settings_comments_metrics_and_runs(
     assert "\nplugins: []" in params  # So that `dvc exp run -S` reaches the new settings.
     assert summary(old_project) == scores
 
+    # The two settings that CHANGELOG.md names bring back the release's scores.
+    edit(old_project / "params.yaml", "detector: silero", "detector: energy")
+    edit(old_project / "params.yaml", "f0_tracker: autocorrelation", "f0_tracker: dio")
     assert ran(dvc(old_project, "repro")) >= {"train@mine-svm", "bundle@mine", "track"}
     assert summary(old_project) == scores
     assert set(runs) < set(logged(old_project, "intona.key"))

@@ -17,6 +17,8 @@ OTHER_WORDS = {
     "weights": "none",
     "mean": "attention",
     "map": "em",
+    "silero": "energy",
+    "autocorrelation": "dio",
     "squared": "hinge",
     "True": "false",
     "False": "true",
@@ -67,6 +69,8 @@ def test_the_columns_that_were_named_are_stated(demo, table_of, tiny):
 
 def test_a_members_settings_and_a_label_map_are_stated_and_unused_ones_are_not():
     text = paragraph("ingest.label_map={calm: neutral}", models=["fusion"])
-    assert "For svm: features statistics; loss squared; copies noise, channel and speed." in text
+    assert (
+        "For svm: features statistics; loss squared; copies noise, channel, speed and room." in text
+    )
     assert "label map calm as neutral" in text
     assert paragraph("gmm.components=8", models=["svm"]) == paragraph(models=["svm"])

@@ -116,14 +116,14 @@ def relabelled(tmp_path):
     return load
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def gendered(tmp_path_factory):
     """A recognizer that needs the speaker's gender, and was not scored."""
     config = tiny({"praat.gender_ceilings": True, "demo.sentences": 1})
     return intona.load(intona.train("demo", "gmm", tmp_path_factory.mktemp("gendered"), config))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def talk(tmp_path_factory):
     """Five sentences, with pauses between them."""
     path = tmp_path_factory.mktemp("talk") / "talk.wav"

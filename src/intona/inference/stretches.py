@@ -55,6 +55,7 @@ class Divider:
         brevity = max(1, self.shortest_s / min(_seconds(left), _seconds(right)))
         # The powers were chosen on validation speakers' sentences, paused and paired.
         odds: float = (_EVEN_PAUSE_S / max(pause_s, 0.1)) ** 3.5 * brevity**8
+        odds += _CERTAIN * (brevity > 1 / _FRAGMENT)
         return odds if pause_s < _LONGEST_PAUSE_S else 0
 
     def _divided(
@@ -74,8 +75,7 @@ class Divider:
             return parts
         whole = judge(phrases)
         invented = whole.probabilities.argmax() not in (first.argmax(), second.argmax())
-        fragment = min(_seconds(left), _seconds(right)) < _FRAGMENT * self.shortest_s
-        return parts if invented and not fragment else [(phrases, whole)]
+        return parts if invented else [(phrases, whole)]
 
     def stretches(
         self, passage: Passage, judge: Callable[[Sequence[Span]], Verdict]

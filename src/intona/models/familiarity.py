@@ -67,7 +67,8 @@ def fit_familiarity(task: Task) -> tuple[Arrays, Floats]:
     mean, scale = standardiser(rows[final])
     signs = random.choice(np.array([-1, 1], np.float32), len(mean))
     state = {"familiar.mean": mean, "familiar.scale": scale * signs}
-    rows, distances = _folded(rows, state), {}
+    rows = _folded(rows, state)
+    distances: dict[int, float] = {}
     for split in task.inner:
         fit, validation = (np.isin(used, side) for side in split)
         found = _log_distances(rows[validation], _whitening(rows[fit]))

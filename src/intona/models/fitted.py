@@ -71,7 +71,8 @@ class Predictor:
         output = self.scorer(_known_emotions_only(data, np.flatnonzero(self.state["known"])))
         none = np.zeros((len(output.scores), 0), np.float32)
         embeddings = none if output.embeddings is None else output.embeddings
-        found, divisors = None, np.ones(len(output.scores))
+        found = None
+        divisors: Floats = np.ones(len(output.scores))
         if "familiar.usual" in self.state:
             found = novelty(data.clips, self.state)
             divisors = doubt(found, self.state["most_doubt"][0])
