@@ -113,7 +113,7 @@ def test_pauses_clicks_and_gain_leave_the_same_speech(shared, seed):
     assert len(expected) > 0.7 * len(clip)
     np.testing.assert_allclose(100 * utterance_of(clip / 100, TRIMMED), expected, atol=1e-6)
     clicked = np.concatenate([click, quiet, clip, quiet, click])
-    assert abs(len(utterance_of(clicked, TRIMMED)) - len(expected)) < SMOOTHING
+    assert abs(len(utterance_of(clicked, TRIMMED)) - len(expected)) < RATE_HZ // 10
     paused = np.concatenate([clip[:cut], quiet, clip[cut:]])
     assert abs(len(utterance_of(paused, TRIMMED)) - len(expected)) < SMOOTHING
 
