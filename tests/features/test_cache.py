@@ -111,6 +111,8 @@ def test_a_labelled_clip_without_speech_is_named_and_kept(demo, tiny, tmp_path, 
     (tmp_path / "t.csv").write_text(
         f"path,emotion\nhiss.wav,joy\n{demo.file(demo.utterances[0])},joy\n"
     )
-    intona.extract_features(tmp_path / "t.csv", ["frame35"], tmp_path / "out", tiny())
-    assert "No speech was found in hiss.wav." in caplog.text.replace("'", "")
+    for _ in "cold", "cached":
+        caplog.clear()
+        intona.extract_features(tmp_path / "t.csv", ["frame35"], tmp_path / "out", tiny())
+        assert "No speech was found in hiss.wav." in caplog.text.replace("'", "")
     assert np.diff(np.load(tmp_path / "out" / "frame35" / "offsets.npy"))[0] > 90

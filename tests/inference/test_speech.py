@@ -56,7 +56,7 @@ def test_the_detector_gives_what_sileros_own_code_gives():
 
     from intona.audio import detector
 
-    samples = load_audio(files()[0])
+    samples = load_audio(files()[0])  # Short enough to have one gain.
     ours, power = detector._listen(samples)
     lead = np.pad(samples, (16 * 512, 0)) * np.float32(0.03 / np.sqrt(power.max()))
     theirs = load_silero_vad(onnx=True).audio_forward(torch.from_numpy(lead), RATE_HZ)[0, 16:]
@@ -110,12 +110,29 @@ def test_pauses_clicks_and_gain_leave_the_same_speech(shared, seed):
         RATE_HZ // 2 + int(clip[RATE_HZ // 2 : RATE_HZ].argmax()),
     )
     expected = utterance_of(clip, TRIMMED)
-    assert len(expected) > 0.7 * len(clip)
+    assert expected.var() * len(expected) > 0.98 * clip.var() * len(clip)
     np.testing.assert_allclose(100 * utterance_of(clip / 100, TRIMMED), expected, atol=1e-6)
     clicked = np.concatenate([click, quiet, clip, quiet, click])
     assert abs(len(utterance_of(clicked, TRIMMED)) - len(expected)) < RATE_HZ // 10
     paused = np.concatenate([clip[:cut], quiet, clip[cut:]])
     assert abs(len(utterance_of(paused, TRIMMED)) - len(expected)) < SMOOTHING
+
+
+@pytest.mark.parametrize("name", ["03a01Fa", "03a01Nc", "13a01Lb", "13a01Wb"])
+def test_a_knock_or_an_offset_just_beside_the_speech_is_left_out(shared, name):
+    clip = load_audio(next((shared / "corpora" / "emodb").rglob(f"{name}.wav"))) / 10
+    expected, gap = utterance_of(clip, TRIMMED), np.zeros(RATE_HZ // 8, "f")
+    knock = np.float32(0.9 * np.sin(2 * np.pi * 200 * TIME) * np.exp(-TIME / 0.01))[:800]
+    for parts in [knock, gap, clip, gap, knock], [gap, gap, clip + 0.02, gap, gap]:
+        found = utterance_of(np.concatenate(parts), TRIMMED)
+        assert found.std() == pytest.approx(expected.std(), rel=0.04)
+        assert abs(len(found) - len(expected)) < RATE_HZ // 8
+
+
+def test_a_much_quieter_speaker_is_heard(shared):
+    loud, quiet = map(load_audio, sorted((shared / "corpora" / "emodb").rglob("*a01[WN]*"))[:2])
+    samples = np.concatenate([loud, np.zeros(2 * RATE_HZ, "f"), quiet / 56])
+    assert phrases(samples)[-1][0] > len(loud) + RATE_HZ
 
 
 def spans_of(samples, block_s):

@@ -15,7 +15,9 @@ Span = tuple[int, int]  # The first sample, and the one after the last.
 
 _FRAME, _OVERLAP = 512, 64  # The network reads 32 ms at a time, with the 4 ms before them.
 _LEAD = 16  # Frames of silence that go first. Without them it takes many a sudden sound for speech.
-_LEVEL_RMS = 0.03  # Of the loudest syllable, so that the recording's gain does not matter.
+# The loudest syllable within 2 s is brought to this level, so that the recording's gain does not
+# matter and a quiet speaker is heard. No part is raised over 20 dB more than the loudest.
+_LEVEL_RMS, _LEVEL_REACH = 0.03, 62
 _SYLLABLE = 5  # Frames. A click or a knock is shorter.
 _POSSIBLE, _LIKELY, _SURE = 0.3, 0.6, 0.78
 _NEAR, _AFRESH = 90, 180  # Frames: about 3 s and 6 s.
@@ -46,15 +48,19 @@ def _session() -> Any:
     return onnxruntime.InferenceSession(_network(), options, ["CPUExecutionProvider"])
 
 
+def _around(values: Floats, reach: int) -> Floats:
+    return sliding_window_view(np.pad(values, reach), 2 * reach + 1)
+
+
 def _listen(samples: Floats) -> tuple[Floats, Floats]:
     """For each frame, the probability of speech, and its power without the clicks."""
     padded = np.pad(samples, (_OVERLAP + _LEAD * _FRAME, 2 * _FRAME - len(samples) % _FRAME))
     frames = sliding_window_view(padded, _OVERLAP + _FRAME)[::_FRAME]
-    power = np.pad(np.einsum("fs,fs->f", frames, frames) / frames.shape[1], _SYLLABLE // 2)
-    power = np.sort(sliding_window_view(power, _SYLLABLE))[:, _SYLLABLE // 2]
+    power = np.einsum("fs,fs->f", frames, frames) / frames.shape[1] - frames.mean(1) ** 2
+    power = np.sort(_around(power.clip(0), _SYLLABLE // 2))[:, _SYLLABLE // 2]
+    nearby = np.maximum(_around(power, _LEVEL_REACH).max(1), power.max() / 100) + 1e-20
     state = np.zeros((1, 1, 128), np.float32)
-    gain = np.float32(_LEVEL_RMS / np.sqrt(power.max() + 1e-20))
-    inputs = {"input": np.clip(frames * gain, -1, 1)}
+    inputs = {"input": np.clip(frames * (_LEVEL_RMS / np.sqrt(nearby))[:, None], -1, 1)}
     (probabilities,) = _session().run(["speech_probs"], inputs | {"h": state, "c": state})
     return probabilities.ravel()[_LEAD:], power[_LEAD:]
 

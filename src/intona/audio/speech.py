@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from intona.audio.detector import Span
 from intona.audio.level import SMOOTHING, SPEECH_RANGE_DB, loud_span, sliding_energy
 from intona.runtime.arrays import RATE_HZ, Floats
 
 MARGIN = RATE_HZ * 3 // 10  # Around a phrase. The detector is late, and misses weak consonants.
-PAUSE = RATE_HZ // 5  # What is left of any longer pause.
+PAUSE = RATE_HZ // 5  # Any longer one is cut out.
+_KNOCK = RATE_HZ * 85 // 1000  # A syllable stays within 10 dB of its own peak for longer.
 
 
 def _merged(spans: Sequence[Span], margin: int, size: int) -> list[Span]:
@@ -23,16 +26,45 @@ def _merged(spans: Sequence[Span], margin: int, size: int) -> list[Span]:
     return joined
 
 
+def _energy(samples: Floats) -> Floats:
+    """Around each window's own mean, since an offset may begin or end within a recording."""
+    total = np.concatenate([[0], np.cumsum(samples, dtype=np.float64)])
+    width = min(SMOOTHING, len(samples))
+    return np.maximum(sliding_energy(samples) - (total[width:] - total[:-width]) ** 2 / width, 0)
+
+
+def _runs(above: NDArray[np.bool_]) -> list[Span]:
+    padded = np.pad(above, 1)
+    return [(a, b) for a, b in np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()]
+
+
+def _remove_knocks(energy: Floats, phrases: Sequence[Span]) -> None:
+    """A knock is brief, stands alone, and is either louder than any syllable or beside a phrase."""
+    coarse = np.pad(energy[:: RATE_HZ // 100], 6)
+    syllable = np.sort(sliding_window_view(coarse, 13))[:, 6].max()
+    sounds = _runs(energy >= syllable * 10 ** (-SPEECH_RANGE_DB / 10))
+    for start, end in sounds if len(sounds) > 1 else ():
+        sound = energy[start:end]
+        if len(sound) > RATE_HZ // 4 or (most := sound.max()) < syllable / 30:
+            continue
+        beside = not any(a < end + SMOOTHING and start < b for a, b in phrases)
+        brief = np.sum(sound > most / 10) < _KNOCK
+        if brief and (beside or most > 4 * syllable) and np.count_nonzero(energy) > len(sound):
+            sound[:] = 0
+
+
 def spoken_spans(samples: Floats, phrases: Sequence[Span]) -> list[Span]:
     """The detector says which sounds are speech, and their level says where exactly they end."""
     pieces = _merged(phrases, MARGIN, len(samples))
-    energies = [sliding_energy(samples[a:b] - samples[a:b].mean()) for a, b in pieces]
+    energies = [_energy(samples[start:end]) for start, end in pieces]
+    for (start, _), energy in zip(pieces, energies, strict=True):
+        _remove_knocks(energy, [(a - start, b - start) for a, b in phrases])
     peak, loud = max(energy.max() for energy in energies), []
+    least = peak * 10 ** (-SPEECH_RANGE_DB / 10)
     for (start, _), energy in zip(pieces, energies, strict=True):
         span = loud_span(energy, peak)
-        above = np.pad(energy[span] >= peak * 10 ** (-SPEECH_RANGE_DB / 10), 1)
-        edges = start + span.start + np.flatnonzero(above[1:] != above[:-1]).reshape(-1, 2)
-        loud += [(a, b + SMOOTHING) for a, b in edges.tolist()]
+        first = start + span.start
+        loud += [(first + a, first + b + SMOOTHING) for a, b in _runs(energy[span] >= least)]
     spans = _merged(loud, PAUSE // 2, len(samples) + PAUSE)
     # A pause is cut out to the sample, so that even a word which it broke is whole again.
     cuts = [(a + PAUSE // 2 + SMOOTHING, b - PAUSE // 2 - SMOOTHING) for a, b in spans]

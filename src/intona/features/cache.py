@@ -10,11 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.audio.altered import altered
 from intona.audio.detector import network_key
-from intona.audio.level import prepare
 from intona.audio.loading import load_audio
-from intona.audio.passages import utterance_of
+from intona.audio.versions import versions
 from intona.config.schema import AudioConfig, Config
 from intona.corpus.fields import some
 from intona.corpus.manifest import Manifest, Utterance, describe
@@ -24,10 +22,11 @@ from intona.features.store import write_store
 from intona.runtime.arrays import Floats
 from intona.runtime.errors import IntonaError, log
 from intona.runtime.keys import code_key, digest
-from intona.runtime.storage import atomic, cache_root, measures_folder
+from intona.runtime.storage import atomic, cache_root, measures_folder, write_text
 from intona.runtime.workers import one_thread, run_jobs
 
 _CLIPS_PER_JOB = 16
+_SPEECHLESS = "speechless"  # A folder with an empty file for each clip without speech.
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,7 @@ class _SetCache:
 
     @classmethod
     def of(cls, request: Request, config: Config) -> "_SetCache":
-        steps = ["intona.audio.passages", "intona.audio.level"]
-        code = code_key(*steps, *["intona.audio.altered"] * bool(request.copy)), network_key()
+        code = code_key("intona.audio.versions"), network_key()
         key = digest(request.spec.key, request.spec.columns, config.audio, code)
         folder = cache_root() / "features" / f"{request.whole.folder}-{key}"
         return cls(folder, request.spec, request.copy, config.audio)
@@ -75,30 +73,24 @@ class _SetCache:
 _Work = tuple[Path, Utterance, list[_SetCache]]  # A clip, and the caches that lack it.
 
 
-def _extract(job: list[_Work]) -> list[str]:
-    """Returns the clips in which no speech was found. They are labelled, so they are used whole."""
-    speechless = []
+def _extract(job: list[_Work]) -> None:
     for file, utterance, caches in job:
         samples = load_audio(file, utterance.start_s, utterance.end_s, utterance.channel)
         if digest(samples) != utterance.digest:
             # The decoder may be what changed, and then reading again must not trust the cache.
             shutil.rmtree(measures_folder(), ignore_errors=True)
             raise IntonaError(f"{file} changed after the corpus was read. Run again.")
-        if (speech := utterance_of(samples, caches[0].audio)) is None:
-            speech = samples
-            speechless.append(describe(utterance))
-        prepared: dict[str, Floats] = {}
+        copies = [cache.copy for cache in caches]
+        prepared, speechless = versions(samples, utterance.digest, copies, caches[0].audio)
         for cache in caches:
-            if cache.copy not in prepared:
-                copy = altered(speech, cache.copy, utterance.digest) if cache.copy else speech
-                prepared[cache.copy] = prepare(copy, cache.audio)
             try:
                 # A copy, since a plug-in may change the samples in place.
                 values = cache.spec.extract(prepared[cache.copy].copy(), utterance.gender)
             except IntonaError as error:
                 raise IntonaError(f"{file}: {error}") from None
+            if speechless:
+                write_text(cache.folder / _SPEECHLESS / utterance.digest, "")
             cache.write(utterance, values)
-    return speechless
 
 
 def _fill(manifest: Manifest, caches: list[_SetCache], config: Config) -> int:
@@ -115,11 +107,10 @@ def _fill(manifest: Manifest, caches: list[_SetCache], config: Config) -> int:
             work.append((manifest.file(utterance), utterance, missing))
     jobs = [work[i : i + _CLIPS_PER_JOB] for i in range(0, len(work), _CLIPS_PER_JOB)]
     memory_gb = sum({cache.spec.name: cache.spec.part.memory_gb for cache in caches}.values())
-    found = run_jobs(_extract, jobs, config.run, "features", memory_gb)
-    if speechless := [name for names in found for name in names]:
-        log.warning(
-            f"No speech was found in {some(speechless)}. Each is used whole, with its label."
-        )
+    run_jobs(_extract, jobs, config.run, "features", memory_gb)
+    noted = {file.name for cache in caches for file in (cache.folder / _SPEECHLESS).glob("*")}
+    if whole := [describe(u) for u in manifest.utterances if u.digest in noted]:
+        log.warning(f"No speech was found in {some(whole)}. Each is used whole, with its label.")
     return len(work)
 
 

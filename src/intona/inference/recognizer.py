@@ -51,12 +51,13 @@ class Segment(Result):
     end_s: float
 
 
-def summary(stretches: Sequence[Segment]) -> Result:
-    """The answer for a recording, which is always the emotion of one of its stretches."""
+def summary(stretches: Sequence[Segment], plain_mean: bool = False) -> Result:
+    """The answer for a recording: unless `plain_mean`, the emotion of one of its stretches."""
     if len(stretches) < 2:
         return next((Result(s.probabilities, familiar=s.familiar) for s in stretches), Result({}))
     durations = [s.end_s - s.start_s for s in stretches]
-    mean = pooled(np.array([list(s.probabilities.values()) for s in stretches]), durations)
+    rows = np.array([list(s.probabilities.values()) for s in stretches])
+    mean = np.average(rows, 0, durations) if plain_mean else pooled(rows, durations)
     share = float(np.average([bool(s.familiar) for s in stretches], weights=durations))
     familiar = None if stretches[0].familiar is None else share >= 0.5
     return Result(

@@ -118,7 +118,7 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
     steps = [f"converted to {RATE_HZ // 1000} kHz mono"]
     if audio.detector == "silero":
         kept = "alone, without pauses over 0.2 s" if audio.trim_silence else "with its pauses"
-        steps += [f"cut to the speech that Silero VAD found ({kept})"]
+        steps += [f"cut to the speech that Silero VAD found ({kept}; whole if it found none)"]
     elif audio.trim_silence:
         steps += ["trimmed of silence at both ends"]
     steps += ["levelled"] * audio.normalize_level

@@ -39,7 +39,7 @@ def _overall(
     several = len(segments) > 1
     if recognizer.judges_whole and not (several and len(samples) > _ONE_UTTERANCE_S * RATE_HZ):
         return recognizer.predict(samples, RATE_HZ, gender=gender, channel=MIX), False
-    return summary(segments), several
+    return summary(segments, plain_mean=recognizer.judges_whole), several
 
 
 def _fields(result: Result) -> dict[str, Any]:

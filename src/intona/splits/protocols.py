@@ -204,7 +204,7 @@ def _fold(c: _Corpus, name: str, train: Ints, test: Ints | None, columns: dict[s
             f"Fold {name} of {c.manifest.name} has too little to train, validate and score under "
             f"the protocol {c.settings.protocol}: its training side needs two separate "
             f"{' and '.join(f'{column}s' for column in columns) or 'recordings'}, in files of "
-            "their own. Add recordings, or choose another protocol."
+            "their own. Add recordings, raise split.folds, or choose another protocol."
         )
     return Fold(name, kept, kept[:0] if test is None else test, inner, not len(c.validation))
 
