@@ -30,7 +30,8 @@ def _energy(samples: Floats) -> Floats:
     """Around each window's own mean, since an offset may begin or end within a recording."""
     total = np.concatenate([[0], np.cumsum(samples, dtype=np.float64)])
     width = min(SMOOTHING, len(samples))
-    return np.maximum(sliding_energy(samples) - (total[width:] - total[:-width]) ** 2 / width, 0)
+    sums = total[width:] - total[:-width]
+    return np.asarray(np.maximum(sliding_energy(samples) - sums**2 / width, 0))
 
 
 def _runs(above: NDArray[np.bool_]) -> list[Span]:
