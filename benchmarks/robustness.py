@@ -135,7 +135,7 @@ def main():
     parser.add_argument("--data", type=Path, default=ROOT / "data" / "raw")
     parser.add_argument("--model", action="append", help=f"default: {', '.join(MODELS)}")
     parser.add_argument("--corpus", action="append", help=f"default: {', '.join(CORPORA)}")
-    parser.add_argument("--clips", type=int, default=400, help="of each corpus, per condition")
+    parser.add_argument("--clips", type=int, default=250, help="of each corpus, per condition")
     parser.add_argument("-S", dest="overrides", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
     config, models = load_config(args.overrides), args.model or MODELS

@@ -18,7 +18,7 @@ _MOST_ROWS = 2000  # Of each side of the first inner split. More would change li
 _RIDGE = 3  # Times the mean variance.
 _CLIP_STD = 20
 _LEAST_SPREAD = 0.1  # A few validation clips may happen to lie close together.
-_DOUBT_FROM, _DOUBT_SLOPE = 0.75, 2.0
+_DOUBT_FROM, _DOUBT_SLOPE = 1.0, 2.0
 
 
 def _rows(clips: Clips, pooled: bool) -> Floats:

@@ -12,6 +12,7 @@ from intona.models.kernel.tuning import fit_scaler, least_squares, scaled, train
 from intona.runtime.arrays import Arrays, Floats
 
 PENALTIES = (0.1, 0.3, 1.0)  # Against a kernel whose diagonal is about 1.
+COPY_WEIGHT = 0.3  # Of an altered copy's error. At 1, clean speech validates a point lower.
 
 _Block = tuple[int, str]  # A layer and its pooling.
 
@@ -51,7 +52,9 @@ def fit(task: Task, settings: EncoderSettings) -> Fit:
     bias = np.zeros(task.classes, np.float32)
     for rows, labels, share in training_parts(task.final(), scaler):
         used = rows.take(kept, 1)
-        duals = share * least_squares(_kernel(used), labels, task.classes, best.strength)
+        clean = np.arange(len(rows)) < len(rows) // len(task.data.copies)
+        penalties = best.strength / np.where(clean, 1, COPY_WEIGHT)
+        duals = share * least_squares(_kernel(used), labels, task.classes, penalties)
         weights[kept] += used.T @ duals[:-1] / len(kept)
         bias += duals[-1]
     (first, _), (last, pooling) = best.setting[0], best.setting[-1]

@@ -52,7 +52,7 @@ def penalised_solution(kernel: Floats, penalties: Floats | float, targets: Float
     return np.asarray(cho_solve(factor, targets, check_finite=False))
 
 
-def least_squares(kernel: Floats, labels: Ints, classes: int, penalty: float) -> Floats:
+def least_squares(kernel: Floats, labels: Ints, classes: int, penalty: Floats | float) -> Floats:
     """Class-weighted kernel ridge regression with a free bias: the least-squares SVM."""
     penalties = penalty / class_weights(labels, classes)[labels]
     duals = penalised_solution(kernel, penalties, np.eye(classes, dtype=np.float32)[labels])
