@@ -27,8 +27,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The tests start hundreds of processes, which must not each compile the package again.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile
 
 bench: .venv/.bench
 	@set -e; for case in $(or $(CASE),$(CASES)); do $(BIN)/python -m benchmarks.$$case; done

@@ -131,7 +131,7 @@ def talk(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def window():
     """Shared, as a window costs far more than a tab."""
     if not (chromium := shutil.which("chromium")):
