@@ -29,7 +29,7 @@ lint: setup
 
 # The tests start hundreds of processes, which must not each compile the package again.
 test: lint
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 bench: .venv/.bench
 	@set -e; for case in $(or $(CASE),$(CASES)); do $(BIN)/python -m benchmarks.$$case; done

@@ -94,3 +94,8 @@ def random_whisper(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whisper")
     model.save_pretrained(folder)
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest folders go first, so that neither worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("project", "plugins"))
