@@ -135,6 +135,17 @@ def _filters(dilation: int) -> tuple[Floats, Floats]:
     return weights.reshape(_FILTERS, -1).T.astype(np.float32), biases.astype(np.float32)
 
 
+@functools.cache
+def contours_read() -> dict[str, list[str]]:
+    """The one or two contours behind each column of the covariance and of the filters."""
+    still = 2 * _CONTOURS
+    read = [[a, b] for i, a in enumerate(still) for b in still[i:]]
+    for dilation in _DILATIONS:
+        used = _filters(dilation)[0].T.reshape(_FILTERS, len(_CONTOURS), _TAPS).any(2)
+        read += 2 * [[_CONTOURS[i] for i in np.flatnonzero(own)] for own in used]
+    return dict(zip(COLUMNS[-len(read) :], read, strict=True))
+
+
 def _responses(values: Floats, dilation: int) -> Floats:
     """Of random filters, rectified, and averaged towards the start and towards the end."""
     (weights, biases), reach = _filters(dilation), _TAPS // 2 * dilation
