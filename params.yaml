@@ -3,6 +3,8 @@
 corpora: [demo]  # the active corpora: names from `corpus` below
 models: [svm, gmm, lstm, crnn, cnn, cnn_lstm, gcn, gcn_bilstm, rnn, wrn, ensemble, fusion]
 target: emotion  # or a number to predict: arousal, valence, dominance, or any column's header
+paper: null  # tibetan, vietnamese, ensemble: that system as published, but for the keys you edit
+paper_except: []  # keys that keep their value below under a paper, such as [model.loss]
 seed: 0
 repeats: 1  # train with this many seeds, counting up from `seed`, and report their mean
 plugins: []  # Python files with models or feature sets of your own, which Intona may then run
@@ -79,6 +81,13 @@ praat:  # the Vietnamese paper's parameters
   moment_power: 2  # the exponent p of the spectral moments
   gender_ceilings: false  # true: the paper's F0 ceilings, 200 Hz male and 350 Hz female
 
+select:  # the columns that every model reads of its feature set; both empty: all
+  groups: []  # pitch, energy, spectrum, voice_quality, timing
+  columns: []  # further columns, by name or as in mfcc_*
+
+search:  # a model's setting may be a list, as in [0.1, 0.3], or a range, as in 0.1..0.5
+  trials: 20  # the most candidates for each fold; a grid of up to this many is tried whole
+
 graph:
   topology: chain  # chain, cycle
   directed: false
@@ -97,6 +106,7 @@ model:  # how every network trains
   dropout: 0.2
   balance: weights  # weights, sampling, none
   refit_share: 0.25  # share of the epochs run again at the end, with the validation part added
+  retrain: false  # true: instead, train anew on both parts, up to the epoch that validation chose
   device: auto  # auto, cpu, cuda; also for mixtures and encoders
 
 augment:  # the training side of every network
@@ -119,6 +129,7 @@ rnn:
   pooling: mean  # mean, attention
 
 wrn:
+  groups: 3  # 4, as in the paper, adds a first group of 16 channels
   blocks: 1  # residual blocks in each group
   width: 1  # k: the groups have 16, 16k, 32k and 64k channels
   segment_frames: 96
@@ -128,6 +139,7 @@ gmm:
   columns: []  # a subset of the set's columns; empty is all of them
   components: 256
   method: map  # map: adapt a background model; em: one mixture per emotion, as in the paper
+  covariance: diagonal  # full: as in the paper's eq. 12, which needs far more frames
   iterations: 3  # EM iterations after each split
   variance_floor: 0.3  # share of the global variance
   relevance: 32  # frames at which a component moves halfway from the background

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -54,6 +55,7 @@ def loop_task(name, config, labels=None):
         ("rnn", "rnn.peepholes=true"),
         ("rnn", "rnn.pooling=attention"),
         ("wrn", "wrn.blocks=2"),
+        ("wrn", "wrn.groups=4"),
     ],
 )
 def test_outputs_do_not_depend_on_batch_or_padding(name, setting, tiny):
@@ -210,6 +212,23 @@ def test_early_stopping_keeps_the_best_epoch(tiny):
     fit = train(task)
     losses = fit.curves["validation_loss"]
     assert fit.chosen["epoch"] == 3 + np.argmin(losses[2:]) == len(losses) - 4
+
+
+@pytest.mark.parametrize("refits", [True, False])
+def test_retraining_starts_anew_on_all_rows_and_keeps_the_heldout_scores(tiny, refits):
+    def run(retrain):
+        config = tiny(f"model.retrain={retrain}", "model.epochs=3", "model.refit_share=0")
+        with patch("intona.models.networks.loop.epoch_batches", wraps=epoch_batches) as spy:
+            fit = train(replace(loop_task("cnn", config), refits=refits))
+        return fit, [call.args[1:3] for call in spy.call_args_list]
+
+    (plain, first), (fit, epochs) = run("false"), run("true")
+    np.testing.assert_array_equal(fit.scores, plain.scores)
+    added = epochs[len(first) :]
+    assert [len(rows) for rows, _ in added] == [90] * fit.chosen["epoch"] * refits
+    assert all(network is not epochs[0][1] for _, network in added)
+    final = added[-1][1].arrays() if refits else plain.state
+    np.testing.assert_equal(fit.state, final)
 
 
 def test_a_diverging_loss_is_an_error(tiny):

@@ -25,6 +25,7 @@ class Training:
     balance: Literal["weights", "sampling", "none"]
     refit_share: float = field(metadata={"ge": 0, "le": 1})
     device: Device
+    retrain: bool = False
 
 
 @dataclass(frozen=True)

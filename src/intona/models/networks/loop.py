@@ -2,12 +2,14 @@
 
 A network trains on the first inner split and stops early on its validation part, which also
 gives the held-out outputs. A small corpus cannot spare those speakers, so the best epoch then
-trains on briefly with the whole training side.
+trains on briefly with the whole training side. With `retrain`, a new network repeats the run up to
+that epoch on the whole training side instead.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import torch
@@ -152,9 +154,14 @@ def train(task: NetworkTask) -> Fit:
                 least, best_epoch, best, heldout = held_loss, epoch, network.arrays(), outputs
             if epoch - best_epoch >= settings.patience:
                 break
-        network.restore(best)
-        extra = round(settings.refit_share * best_epoch)
-        list(trainer.epochs(task.final_rows, extra, settings.learning_rate * _REFIT_RATE))
+        if settings.retrain and task.refits:
+            network = new_network(task, rows := task.final_rows)
+            again = Trainer(task, network, rows)
+            list(islice(again.epochs(rows, settings.epochs, settings.learning_rate), best_epoch))
+        else:
+            network.restore(best)
+            extra = round(settings.refit_share * best_epoch)
+            list(trainer.epochs(task.final_rows, extra, settings.learning_rate * _REFIT_RATE))
     body = network.body
     upper, scores = (
         ({}, averaged(heldout)) if task.numeric else body.fit_upper_layer(heldout, labels)

@@ -43,6 +43,8 @@ class WrnBody(Body):
         self.segment_frames = settings.segment_frames
         layers: list[nn.Module] = [nn.Conv2d(1, 16, 5, 2, 2, bias=False)]  # A strided stem.
         channels, bands = 16, -(-columns // 2)
+        if settings.groups == 4:  # The first of four is as wide as the stem, and halves nothing.
+            layers += [_Block(channels, channels, 1) for _ in range(settings.blocks)]
         for base in (16, 32, 64):
             for block in range(settings.blocks):
                 layers.append(_Block(channels, base * settings.width, 1 if block else 2))
