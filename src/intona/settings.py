@@ -12,10 +12,11 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from intona.config.papers import EVERYDAY, PAPERS, changed, preset, value_of
 from intona.config.places import PARAMS, project_folder
 from intona.config.schema import Config, CorpusConfig, SharedSettings
 from intona.registry import Registry
-from intona.runtime.errors import IntonaError
+from intona.runtime.errors import IntonaError, unknown
 
 Overrides = Sequence[str] | Mapping[str, Any]
 
@@ -175,27 +176,72 @@ def _check_storable(kind: Any) -> None:
         ) from None
 
 
-def _config(tree: dict[str, Any], overrides: Overrides) -> Config:
+def _tree(overrides: Overrides) -> dict[str, Any]:
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
-    for key, value in pairs:
-        tree = merged(tree, nested({key: value}))
+    return functools.reduce(merged, (nested({key: value}) for key, value in pairs), {})
+
+
+def _config(*trees: dict[str, Any]) -> Config:
+    """Later trees override earlier ones."""
+    tree = functools.reduce(merged, trees)
     sections = _part_sections(tree["plugins"])
     # A plug-in's defaults are those of its dataclass.
     values = validated({name: {} for name in sections} | tree, sections, SharedSettings)
-    return Config(**{name: values.pop(name) for name in _OWN}, parts=values)
+    config = Config(**{name: values.pop(name) for name in _OWN}, parts=values)
+    if config.paper is not None and config.paper not in PAPERS:
+        raise unknown("paper", config.paper, PAPERS)
+    for key in sorted(set(config.paper_except) - set(EVERYDAY)):
+        raise unknown("key in paper_except", key, preset(config) or EVERYDAY)
+    return config
+
+
+def _named(tree: dict[str, Any]) -> set[str]:
+    """Those of the papers' keys that the tree gives."""
+    sections = {name: below for name, below in tree.items() if isinstance(below, dict)}
+    return {*tree, *(f"{name}.{key}" for name in sections for key in sections[name])} & {*EVERYDAY}
+
+
+def _with_paper(config: Config, chosen: set[str]) -> Config:
+    """The paper's values, but for the keys that the user has chosen."""
+    if not config.paper:
+        return config
+    kept = {*chosen, *config.paper_except}
+    config = _config(
+        config.tree(), nested({k: v for k, v in preset(config).items() if k not in kept})
+    )
+    # So these settings, saved as a file, load as they are.
+    return dataclasses.replace(config, paper_except=tuple(changed(config)))
 
 
 def load_config(
     overrides: Overrides = (), params: str | Path | None = None, *, in_project: bool = True
 ) -> Config:
-    """The defaults, then the params.yaml of the project that the working directory is in, then a
-    params file if given, then `key=value` texts or a dotted mapping.
+    """The defaults, then the params.yaml of the project that the working directory is in, then the
+    paper, then a params file if given, then `key=value` texts or a dotted mapping.
+
+    A params.yaml that names the paper keeps its own choices.
     """
     project = project_folder() if in_project else None
     folders = dict.fromkeys([template_folder(), project or template_folder()])
-    files = [*(folder / PARAMS for folder in folders), *([Path(params)] if params else [])]
-    return _config(functools.reduce(merged, map(_read, files)), overrides)
+    files = [_read(folder / PARAMS) for folder in folders]
+    extra, given = _read(Path(params)) if params else {}, _tree(overrides)
+    config = _config(*files, extra, given)
+    if not config.paper:
+        return config
+    chosen, edited = set[str](), {k for k, v in EVERYDAY.items() if value_of(config, k) != v}
+    for named in map(_named, [*(f for f in files if f.get("paper") == config.paper), extra]):
+        # A copy of params.yaml has every key, so only its edits are choices.
+        chosen |= named & edited if 2 * len(named) > len(EVERYDAY) else named
+    if "models" in chosen - _named(given) - _named(extra) - {*config.paper_except}:
+        # The project's list may be older than its paper, whose own models must still run.
+        models = dict.fromkeys((*config.models, *preset(config)["models"]))
+        config = dataclasses.replace(config, models=tuple(models))
+    return _with_paper(config, chosen | _named(given))
 
 
 def with_overrides(config: Config, overrides: Overrides) -> Config:
-    return _config(config.tree(), overrides)
+    """Another `paper`, or None, takes the place of the config's own. Deviations from that stay."""
+    own, given = changed(config), _tree(overrides)
+    everyday = {key: EVERYDAY[key] for key in preset(config) if key not in own}
+    everyday |= {"paper_except": ()} if config.paper else {}
+    return _with_paper(_config(config.tree(), nested(everyday), given), {*own, *_named(given)})

@@ -63,7 +63,8 @@ def applied(args: argparse.Namespace, config: "Config") -> "Config":
         if any(options) and not args.corpus:
             raise IntonaError("--tier, --column, --audio and --pattern need --corpus PATH.")
         return with_reading("mine", config, *options)
-    read = {entry_of(corpus, config) for corpus in (args.corpus, *config.split.train_on)}
+    corpora = (args.corpus, *getattr(args, "more", ()), *config.split.train_on)
+    read = {entry_of(corpus, config) for corpus in corpora}
     if stray := sorted(entries_set(args.overrides) - read):
         raise IntonaError(
             f"-S corpus.{stray[0]} has no effect on {args.corpus}. Give '{stray[0]}' as the "

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from intona.cli import CORPUS_HELP
+from intona.cli.paper_option import add_paper
 from intona.config.schema import Config
 from intona.runtime.errors import log
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--protocol", metavar="NAME", help="default: split.protocol")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    add_paper(parser)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from intona.cli.paper_option import add_paper
 from intona.config.schema import Config
 from intona.runtime.errors import IntonaError
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--upgrade", action="store_true", help="move an existing project to this release"
     )
+    add_paper(parser)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from intona.cli import CORPUS_HELP
+from intona.cli.paper_option import add_paper
 from intona.config.schema import Config
 from intona.runtime.errors import log
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="log the bundle as a model to DIR/mlflow.db, or to MLFLOW_TRACKING_URI if that is set",
     )
+    add_paper(parser)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:

@@ -71,6 +71,17 @@ class AudioConfig:
 
 
 @dataclass(frozen=True)
+class SelectConfig:
+    groups: tuple[str, ...]
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    trials: int = field(metadata={"ge": 1, "le": 1000})
+
+
+@dataclass(frozen=True)
 class BundleConfig:
     model: str
 
@@ -86,6 +97,8 @@ class SharedSettings:
     corpora: tuple[str, ...] = field(metadata={"min_length": 1})
     models: tuple[str, ...] = field(metadata={"min_length": 1})
     target: str = field(metadata={"min_length": 1})
+    paper: str | None
+    paper_except: tuple[str, ...]
     seed: int = field(metadata={"ge": 0})
     repeats: int = field(metadata={"ge": 1})
     corpus: dict[str, CorpusConfig]
@@ -95,6 +108,8 @@ class SharedSettings:
     split: SplitConfig
     adapt: AdaptConfig
     audio: AudioConfig
+    select: SelectConfig
+    search: SearchConfig
     bundle: BundleConfig
     run: RunConfig
     plugins: tuple[str, ...]
@@ -104,6 +119,8 @@ class SharedSettings:
 @dataclass(frozen=True)
 class Config(SharedSettings):
     parts: dict[str, Any]  # The sections that feature sets and models declare, by name.
+    # By dotted key, the values or the range to choose from. Its section holds the first of them.
+    searched: dict[str, tuple[Any, ...] | str] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> Any:
         """`config.svm` is `config.parts["svm"]`."""
@@ -114,5 +131,9 @@ class Config(SharedSettings):
     def tree(self) -> dict[str, Any]:
         """As params.yaml has them."""
         tree = asdict(self)
-        parts = tree.pop("parts")
-        return {**tree, **parts}
+        searched = tree.pop("searched")
+        tree |= tree.pop("parts")
+        for key, values in searched.items():
+            section, name = key.split(".")
+            tree[section][name] = values
+        return tree

@@ -1,5 +1,6 @@
 """The protocols. None reads a rating. Only test1 reads emotions, to halve each kind of take."""
 
+import copy
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -216,15 +217,32 @@ def protocol_named(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
-def make_folds(manifest: Manifest, settings: SplitConfig) -> list[Fold]:
+def make_folds(
+    manifest: Manifest, settings: SplitConfig, thin: Callable[[Ints], Ints] | None = None
+) -> list[Fold]:
+    """`thin` chooses among a fold's training rows. Pooled corpora and a validation part stay."""
     protocol, corpus = protocol_named(settings.protocol), _Corpus(manifest, settings)
     if protocol.deals_speakers:
         corpus.only_train(corpus.hosts)
     sides = protocol.sides(corpus)
+    if thin:
+        for name, (train, test) in sides.items():
+            own = thin(np.setdiff1d(train, corpus.validation))
+            sides[name] = np.union1d(own, corpus.validation), test
     columns = {name: corpus.column(name) for name in protocol.validate_by}
     if settings.protocol == "given" and len(np.unique(columns["speaker"])) == 1:
         columns = {}  # One speaker's own folds.
     return [_fold(corpus, name, train, test, columns) for name, (train, test) in sides.items()]
+
+
+def _grouping(c: _Corpus, rows: Ints, wanted: dict[str, Ints]) -> dict[str, Ints]:
+    """People who share all their recordings, or a single interview, must validate themselves."""
+    sounds = codes([u.sound for u in c.manifest.utterances])
+    for columns, recording in itertools.product((wanted, {}), (c.recording, sounds)):
+        c.recording = recording
+        if _inner(c, rows, columns):
+            break
+    return columns
 
 
 def whole_corpus(manifest: Manifest, settings: SplitConfig) -> Fold:
@@ -232,10 +250,16 @@ def whole_corpus(manifest: Manifest, settings: SplitConfig) -> Fold:
     corpus = _Corpus(manifest, settings)
     speakers, rows = corpus.column("speaker"), np.concatenate([corpus.own, corpus.pooled])
     by_speaker = {"speaker": speakers} if len(np.unique(speakers[corpus.own])) > 1 else {}
-    # People who share all their recordings, or a single interview, must validate themselves.
-    sounds = codes([u.sound for u in manifest.utterances])
-    for columns, recording in itertools.product((by_speaker, {}), (corpus.recording, sounds)):
-        corpus.recording = recording
-        if _inner(corpus, rows, columns):
-            break
-    return _fold(corpus, "all", corpus.own, None, columns)
+    return _fold(corpus, "all", corpus.own, None, _grouping(corpus, rows, by_speaker))
+
+
+def nested_folds(manifest: Manifest, settings: SplitConfig, fold: Fold) -> list[Fold]:
+    """For a search: each validation part as a scored fold, whose training side validates itself."""
+    corpus, folds = _Corpus(manifest, settings), []
+    names = protocol_named(settings.protocol).validate_by if len(fold.test) else ("speaker",)
+    wanted = {name: corpus.column(name) for name in names}
+    for fit, held in fold.inner:
+        c, rows = copy.copy(corpus), fold.train[fit]
+        if inner := _inner(c, rows, _grouping(c, rows, wanted)):
+            folds.append(Fold(fold.name, rows, fold.train[held], inner))
+    return folds
