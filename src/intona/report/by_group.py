@@ -8,7 +8,7 @@ from intona.evaluation.subgroups import Groups
 from intona.report.charts import interval_chart
 from intona.report.page import Block, Folded
 from intona.report.subject import Subject, counted, limits
-from intona.report.tabular import Value
+from intona.report.tabular import Value, ends_of, with_interval
 
 _UNKNOWN = "(unknown)"
 _MOST_BARS = 30
@@ -43,7 +43,7 @@ def _named(subject: Subject, name: str, groups: Groups) -> tuple[str, str]:
 def _group_table(subject: Subject, field: str, groups: Groups, over: str) -> Block:
     """Every model's score, with intervals for each gender but only for one model's speakers."""
     bounded = subject.ranking if field == "gender" else [subject.best]
-    ends = [f"{model} {end}" for model in bounded for end in ("low", "high")]
+    ends = [end for model in bounded for end in ends_of(model)]
     scores, rows = [groups.scores(model) for model in subject.ranking], []
     for name, size in groups.sizes.items():
         cells: list[Value] = [name, size, *(own.get(name) for own in scores)]
@@ -58,18 +58,22 @@ def _group_table(subject: Subject, field: str, groups: Groups, over: str) -> Blo
 def _group_chart(subject: Subject, field: str, groups: Groups) -> Block:
     scores, is_error = groups.scores(subject.best), groups.metric == "rmse"
     kept = sorted(scores, key=scores.__getitem__, reverse=is_error)[:_MOST_BARS][::-1]
-    part = f", the {'highest' if is_error else 'lowest'} {len(kept)} of {len(scores):,}"
-    intervals = {name: groups.interval(subject.best, name) for name in kept}
+    best, rest = subject.best, {model: groups.scores(model) for model in subject.ranking[1:]}
+    part = f", {best}'s worst {len(kept)} of {len(scores):,}" * (len(kept) < len(scores))
+    intervals = {
+        f"{name} (n\xa0=\xa0{len(groups.compared[name]):,})": groups.interval(best, name)
+        for name in kept
+    }
+    others = {model: [own[name] for name in kept] for model, own in rest.items()}
     (file, title), mean = _named(subject, f"{field}s", groups), fmean(scores.values())
     on = f" on {counted(len(groups.shared), 'emotion')}" * bool(groups.shared)
     return interval_chart(
-        subject.heading(
-            file, f"{subject.best}: {title} by {field}{part * (len(kept) < len(scores))}"
-        ),
+        subject.heading(file, f"{f'{best}: ' * (not rest)}{title} by {field}{part}"),
         intervals,
-        f"{title}{on}, with {CONFIDENCE:.0%} intervals",
-        limits=limits(groups.metric, intervals.values(), mean),
+        f"{title}{on}{f', with {CONFIDENCE:.0%} intervals' * (not rest)}; n counts utterances",
+        limits=limits(groups.metric, [*intervals.values(), *others.values()], mean),
         reference=("mean", mean),
+        others=(f"{best}, with its {CONFIDENCE:.0%} interval and mean", others),
     )
 
 
@@ -79,7 +83,7 @@ def _gaps(subject: Subject, groups: Groups, over: str) -> list[Block]:
         [model, *pair, *groups.gap(model, *pair)] for model in subject.ranking for pair in pairs
     ]
     file, title = _named(subject, "gender-differences", groups)
-    header = ["Model", "Gender", "Against", f"{title} difference", "Low", "High"]
+    header = ["Model", "Gender", "Against", *with_interval(f"{title} difference", "Low", "High")]
     caption = f"Differences between genders, {over}"
     return [subject.table(file, caption, header, rows)] if rows else []
 

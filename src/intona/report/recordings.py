@@ -72,7 +72,7 @@ def mistakes(subject: Subject) -> list[Block]:
     count, worst = _worst(subject, run)
     if not count:
         return [f"{subject.best} made no mistake."]
-    title, fact, measure = "{}, taken for {}", "p = {:.2f}", "Probability"
+    title, fact, measure = "{}, taken for {}", "the model was {:.0%} sure", "Probability"
     kind, which = "most confident mistakes", f"most confident of the {counted(count, 'mistake')}"
     if subject.numeric:
         title, fact, measure = "Rated {:.3g}, predicted {:.3g}", "off by {:.3g}", "Error"

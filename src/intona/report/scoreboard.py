@@ -12,7 +12,7 @@ from intona.report.charts import interval_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Answer, Block, Folded
 from intona.report.subject import Subject, counted, joined, limits, ties
-from intona.report.tabular import PValue, Value
+from intona.report.tabular import PValue, Value, with_interval
 
 SIGNIFICANCE = 1 - CONFIDENCE
 _MOST_WARNINGS = 12
@@ -86,7 +86,7 @@ def _chart(subject: Subject, metric: str, guess: float) -> Block:
 def models(subject: Subject) -> list[Block]:
     evaluation, inference, guess = subject.evaluation, subject.inference, chance(subject.evaluation)
     titles, key, title = subject.scoring.titles, subject.scoring.key, subject.scoring.title
-    header = ["Model", *(name + end for name in titles.values() for end in ("", " low", " high"))]
+    header = ["Model", *(name for each in titles.values() for name in with_interval(each))]
     rows: list[list[Value]] = [
         [model, *(value for metric in titles for value in inference.interval(model, metric))]
         for model in subject.ranking
@@ -128,15 +128,8 @@ def comparisons(subject: Subject) -> list[Block]:
     pairs = subject.inference.comparisons()
     if not pairs:
         return []
-    header = [
-        "Model",
-        "Against",
-        f"{subject.scoring.title} difference",
-        "Low",
-        "High",
-        "p",
-        "p (Holm)",
-    ]
+    difference = with_interval(f"{subject.scoring.title} difference", "Low", "High")
+    header = ["Model", "Against", *difference, "p", "p (Holm)"]
     rows: list[list[Value]] = [
         [*c.models, *c.difference[:3], PValue(c.difference.p), PValue(c.p_holm)] for c in pairs
     ]

@@ -9,7 +9,7 @@ from intona.evaluation.export import described
 from intona.evaluation.humans import HUMAN, Humans
 from intona.evaluation.results import Evaluation
 from intona.evaluation.scores import Scoring
-from intona.evaluation.statistics import Inference, Interval, chance, places
+from intona.evaluation.statistics import Inference, chance, places
 from intona.report.charts import Heading, Limits
 from intona.report.tabular import Table, Value
 
@@ -32,7 +32,7 @@ def ties(ranked: Sequence[Sequence[str]], title: str) -> list[str]:
     return [f"{joined(place)} tie on {title}." for place in ranked if len(place) > 1]
 
 
-def limits(metric: str, intervals: Iterable[Interval], reference: float = 0) -> Limits:
+def limits(metric: str, intervals: Iterable[Sequence[float]], reference: float = 0) -> Limits:
     """Of an axis for these scores. Only a correlation is below 0, and only an error above 1."""
     ends = [0, reference, *(end for interval in intervals for end in interval)]
     return min(ends), max(ends) if metric == "rmse" else 1

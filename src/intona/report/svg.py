@@ -1,18 +1,21 @@
 """A small SVG canvas. Text stays text, so the viewer's fonts shape any script."""
 
 import colorsys
+import itertools
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
+
+from intona.report.wrapping import screen_ems, wrapped
 
 # Narrow enough that the text can be read on a phone and in one column of a paper.
 WIDTH = 440
 MARGIN = 10
 FONT_PX = 12.5
 LINE_PX = 18
+LABEL_PX = 170  # A longer name takes more lines.
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#e1e5ea"
 _FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, 'Noto Sans', sans-serif"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -24,6 +27,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 class Figure:
     name: str  # Of its file, without the suffix.
     svg: str
+    width_px: int = WIDTH
 
 
 def colour(index: int) -> str:
@@ -33,27 +37,17 @@ def colour(index: int) -> str:
     return f"#{int(red * 255):02x}{int(green * 255):02x}{int(blue * 255):02x}"
 
 
-def text_width(text: str, size_px: float = FONT_PX) -> float:
-    """A generous estimate, since the font is the viewer's."""
-
-    def ems(character: str) -> float:
-        if unicodedata.category(character) == "Mn":
-            return 0.0
-        if unicodedata.east_asian_width(character) in "WF" or character in "mwMW%@":
-            return 1.0
-        return 0.36 if character in " .,:;()fijlrtI" else 0.72 if character.isupper() else 0.63
-
-    return size_px * sum(map(ems, text))
+def text_width(text: str) -> float:
+    return FONT_PX * screen_ems(text)
 
 
-def shortened(text: str, room_px: float, size_px: float = FONT_PX) -> str:
-    """`text`, cut with an ellipsis if it is too wide. The tables hold it in full."""
-    if text_width(text, size_px) <= room_px:
-        return text
-    text = text[: int(room_px)]
-    while text and text_width(f"{text}…", size_px) > room_px:
-        text = text[:-1]
-    return f"{text}…"
+class Label:
+    """A whole name, on as many lines as it needs."""
+
+    def __init__(self, text: str, room_px: float = LABEL_PX) -> None:
+        self.lines = wrapped(text, room_px / FONT_PX)
+        self.width = max(text_width(line.rstrip()) for line in self.lines)
+        self.height = LINE_PX * len(self.lines)
 
 
 @dataclass(frozen=True)
@@ -80,6 +74,17 @@ def round_ticks(low: float, high: float) -> list[float]:
     return [i * step for i in range(first, last + 1)]
 
 
+def _element(
+    parent: ElementTree.Element, tag: str, text: str, /, **attributes: float | str
+) -> ElementTree.Element:
+    element = ElementTree.SubElement(parent, tag)
+    element.text = _NOT_XML.sub("\ufffd", text)
+    for name, value in attributes.items():
+        shown = value if isinstance(value, str) else f"{round(value, 1):g}"
+        element.set(name.replace("_", "-"), shown)
+    return element
+
+
 class Canvas:
     """A figure that is laid out from the top. `y` is where the free space starts."""
 
@@ -93,42 +98,52 @@ class Canvas:
         self.y += 12
 
     def add(self, tag: str, text: str = "", **attributes: float | str) -> ElementTree.Element:
-        element = ElementTree.SubElement(self._root, tag)
-        element.text = _NOT_XML.sub("\ufffd", text)
-        for name, value in attributes.items():
-            shown = value if isinstance(value, str) else f"{round(value, 1):g}"
-            element.set(name.replace("_", "-"), shown)
-        return element
+        return _element(self._root, tag, text, **attributes)
 
-    def text(self, x: float, y: float, text: str, anchor: str = "start", **style: str) -> None:
+    def text(
+        self, x: float, y: float, text: str | Label, anchor: str = "start", **style: str
+    ) -> None:
         """Text whose middle height is at `y`."""
-        self.add("text", text, x=x, y=y + 0.35 * FONT_PX, text_anchor=anchor, **style)
+        first, *rest = [text] if isinstance(text, str) else text.lines
+        y += 0.35 * FONT_PX - LINE_PX * len(rest) / 2
+        element = self.add("text", first.rstrip(), x=x, y=y, text_anchor=anchor, **style)
+        for before, line in itertools.pairwise([first, *rest]):
+            if before.endswith(" "):  # Takes no room, but lets a search find the whole name.
+                _element(element, "tspan", " ", font_size=0)
+            _element(element, "tspan", line.rstrip(), x=x, dy=LINE_PX)
+
+    def turned(
+        self, x: float, y: float, text: Label, anchor: str, degrees: int = 90, **style: str
+    ) -> None:
+        """Text that reads upwards."""
+        turn = f"translate({x:.1f} {y:.1f}) rotate(-{degrees})"
+        self.text(0, 0, text, anchor, transform=turn, **style)
+
+    def below(self, middle: float, text: str) -> None:
+        """An axis's name in the free space, centred on `middle`."""
+        label = Label(text, 2 * (min(middle, self.width - middle) - MARGIN))
+        self.text(middle, self.y + label.height / 2, label, "middle", fill=MUTED)
+        self.y += label.height
 
     def line(self, x1: float, y1: float, x2: float, y2: float, **style: float | str) -> None:
         self.add("line", "", x1=x1, y1=y1, x2=x2, y2=y2, **{"stroke": RULE, **style})
 
     def _paragraph(self, text: str, size_px: float, **style: float | str) -> None:
-        room, lines = self.width - 2 * MARGIN, list[str]()
-        for word in text.split():
-            if lines and text_width(f"{lines[-1]} {word}", size_px) <= room:
-                lines[-1] += f" {word}"
-            else:
-                lines.append(shortened(word, room, size_px))
-        for line in lines:
+        room_em = (self.width - 2 * MARGIN) / size_px / (1.12 if "font_weight" in style else 1)
+        for line in filter(None, wrapped(" ".join(text.split()), room_em)):
             self.y += LINE_PX
-            self.add("text", line, x=MARGIN, y=self.y, font_size=size_px, **style)
+            self.add("text", line.rstrip(), x=MARGIN, y=self.y, font_size=size_px, **style)
 
     def legend(self, names: Sequence[str]) -> None:
-        x: float = MARGIN
+        x, height = float(MARGIN), LINE_PX
         for index, name in enumerate(names):
-            name = shortened(name, self.width - 2 * MARGIN - 30)
-            needed = 15 + text_width(name)
-            if x + needed > self.width - MARGIN:
-                x, self.y = MARGIN, self.y + LINE_PX
+            label = Label(name, self.width - 2 * MARGIN - 15)
+            if x > MARGIN and x + 15 + label.width > self.width - MARGIN:
+                x, self.y, height = MARGIN, self.y + height, LINE_PX
             self.add("circle", cx=x + 5, cy=self.y + 6, r=5, fill=colour(index))
-            self.text(x + 15, self.y + 6, name)
-            x += needed + 12
-        self.y += LINE_PX + 6
+            self.text(x + 15, self.y + 6 + (label.height - LINE_PX) / 2, label)
+            x, height = x + 27 + label.width, max(height, label.height)
+        self.y += height + 6
 
     def figure(self, name: str) -> Figure:
         width, height = math.ceil(self.width), math.ceil(self.y + MARGIN)
@@ -140,4 +155,4 @@ class Canvas:
             "font-size": str(FONT_PX),
             "fill": INK,
         }
-        return Figure(name, ElementTree.tostring(self._root, encoding="unicode"))
+        return Figure(name, ElementTree.tostring(self._root, encoding="unicode"), width)

@@ -3,43 +3,46 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from intona.report.columns import Column
+from intona.report.latex import latex_table
+from intona.report.wrapping import one_line
 from intona.runtime.outputs import csv_text
 
 Value = str | int | float | None
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # At the start of a row, LaTeX would read these as options of the line break before them.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",  # The default font encoding has no \textquotedbl.
-        "`": r"\textasciigrave{}",
-    }
-)
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f]+", " ", text)
-
-
-def latex_text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX))
+_UNDEFINED = "–"
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", one_line(text))
 
 
 class PValue(float):
     """A cell that is shown as `<0.001` rather than as 0.000."""
+
+
+class Setting(float):
+    """A cell that is shown to four significant digits, so that 1e-05 is not 0.000."""
+
+
+class _End(str):
+    """The heading of one end of an interval. Only the CSV gives it a column of its own."""
+
+    of: str  # The heading of the estimate.
+
+
+def ends_of(heading: str, low: str = "", high: str = "") -> list[str]:
+    """Headings for the two ends of the interval of an earlier column."""
+    ends = [_End(low or f"{heading} low"), _End(high or f"{heading} high")]
+    for end in ends:
+        end.of = heading
+    return [*ends]
+
+
+def with_interval(heading: str, low: str = "", high: str = "") -> list[str]:
+    """Headings for three numbers, which people see as one cell: `0.81 [0.75, 0.86]`."""
+    return [heading, *ends_of(heading, low, high)]
 
 
 @dataclass(frozen=True)
@@ -56,17 +59,33 @@ class Table:
         return f"{self.caption}. Data: {self.about}." if self.about else f"{self.caption}."
 
     @property
-    def numeric(self) -> list[bool]:
-        """For each column, whether it is aligned to the right."""
-        columns = range(len(self.header))
-        return [not any(isinstance(row[i], str) for row in self.rows) for i in columns]
+    def columns(self) -> list[Column]:
+        """What the page, the Markdown and the LaTeX show."""
+        found: list[Column] = []
+        each = ((name, [row[i] for row in self.rows]) for i, name in enumerate(self.header))
+        for heading, cells in each:
+            if isinstance(heading, _End):
+                of = one_line(heading.of)
+                at = max(i for i, column in enumerate(found) if column.heading == of)
+                bounded = map(self._bounded, found[at].cells, cells, next(each)[1])
+                found[at] = replace(found[at], cells=list(bounded))
+            else:
+                numeric = not any(isinstance(cell, str) for cell in cells)
+                found.append(Column(one_line(heading), list(map(self.shown, cells)), numeric))
+        return found
+
+    def _bounded(self, estimate: str, low: Value, high: Value) -> str:
+        ends = self.shown(low), self.shown(high)
+        return estimate if {*ends} == {_UNDEFINED} else "{} [{}, {}]".format(estimate, *ends)
 
     def shown(self, cell: Value) -> str:
         if cell is None or (isinstance(cell, float) and not math.isfinite(cell)):
-            return "–"
+            return _UNDEFINED
+        if isinstance(cell, Setting):
+            return f"{cell:.4g}"
         if isinstance(cell, PValue):
             return "<0.001" if cell < 0.001 else f"{cell:.3f}"
-        return f"{cell:z.{self.digits}f}" if isinstance(cell, float) else str(cell)
+        return f"{cell:z.{self.digits}f}" if isinstance(cell, float) else one_line(str(cell))
 
     def csv(self) -> str:
         """Unrounded. A last column, `Data`, repeats `about`."""
@@ -81,32 +100,14 @@ class Table:
         return csv_text([[*self.header, *heading], *rows])
 
     def markdown(self) -> str:
-        def line(cells: Sequence[Value]) -> str:
-            return f"| {' | '.join(markdown_text(self.shown(cell)) for cell in cells)} |"
+        def line(cells: Sequence[str]) -> str:
+            return f"| {' | '.join(map(markdown_text, cells))} |"
 
-        rule = line(["---:" if numeric else "---" for numeric in self.numeric])
+        columns = self.columns
+        rule = ["---:" if column.numeric else "---" for column in columns]
+        header, *rows = zip(*([column.heading, *column.cells] for column in columns), strict=True)
         caption = markdown_text(self.full_caption)
-        return "\n".join([caption, "", line(self.header), rule, *map(line, self.rows), ""])
+        return "\n".join([caption, "", *map(line, [header, rule, *rows]), ""])
 
     def latex(self) -> str:
-        def line(cells: Sequence[Value]) -> str:
-            return " & ".join(latex_text(self.shown(cell)) for cell in cells) + r" \\"
-
-        alignment = "".join("r" if numeric else "l" for numeric in self.numeric)
-        lines = [
-            r"% Needs \usepackage{booktabs}; other scripts than Latin need XeLaTeX or LuaLaTeX.",
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{latex_text(self.full_caption)}}}",
-            r"\providecommand{\resizebox}[3]{#3} % With graphicx, a wide table shrinks to fit.",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            line(self.header),
-            r"\midrule",
-            *map(line, self.rows),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
+        return latex_table(self.full_caption, self.columns)

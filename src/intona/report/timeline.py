@@ -7,17 +7,17 @@ import numpy as np
 
 from intona.inference.card import Card, Rating
 from intona.inference.recognizer import Segment
-from intona.report.charts import x_axis
+from intona.report.axes import row_edges, x_axis
 from intona.report.svg import (
     MARGIN,
     MUTED,
     WIDTH,
     Canvas,
     Figure,
+    Label,
     Scale,
     colour,
     round_ticks,
-    shortened,
 )
 from intona.runtime.arrays import Floats
 
@@ -30,9 +30,9 @@ _TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 _MOST_TICKS = 6
 
 
-def _time_axis(canvas: Canvas, duration_s: float, bottom: float) -> Scale:
+def _time_axis(canvas: Canvas, duration_s: float, bottom: float, left: float = _LEFT_PX) -> Scale:
     """Labelled as an audio player counts."""
-    x = Scale(0, duration_s, _LEFT_PX, canvas.width - MARGIN - 10)
+    x = Scale(0, duration_s, left, canvas.width - MARGIN - 10)
     least_s = duration_s / _MOST_TICKS
     step_s = next((s for s in _TICK_STEPS_S if s >= least_s), 3600 * math.ceil(least_s / 3600))
     unit_s, form = (1, "m:ss") if duration_s < 3600 else (60, "h:mm")
@@ -97,13 +97,15 @@ def timeline_figure(
     """A lane per emotion, with a bar for each stretch of speech."""
     key = "Height is probability; solid bars are predictions." if spans else "No speech was found."
     canvas = Canvas("Emotions over time", f"{about} {key}", width)
-    top = canvas.y
+    names = list(map(Label, labels))
+    edges = row_edges(canvas.y, names, _LANE_PX)
+    left = max([_LEFT_PX, *(MARGIN + 6 + name.width for name in names)])
     duration_s = duration_s or (spans[-1][1] if spans else 1)
-    x = _time_axis(canvas, duration_s, top + _LANE_PX * len(labels))
+    x = _time_axis(canvas, duration_s, edges[-1], left)
     for lane, label in enumerate(labels):
-        base = top + _LANE_PX * (lane + 1)
+        base = edges[lane + 1]
         canvas.line(x.start_px, base, x.end_px, base)
-        canvas.text(_LEFT_PX - 6, base - _LANE_PX / 2, shortened(label, _LEFT_PX - MARGIN), "end")
+        canvas.text(left - 6, (edges[lane] + base) / 2, names[lane], "end")
         for start_s, end_s, probabilities in spans:
             height = probabilities[label] * (_LANE_PX - 3)
             canvas.add(

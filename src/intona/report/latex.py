@@ -1,0 +1,107 @@
+"""Text and tables as LaTeX. A table fits the page of a plain article, with booktabs alone."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from intona.report.columns import Column, Fitted, parts, widths_em
+from intona.report.wrapping import one_line, pieces, wrapped
+
+# In \small type. The text of an article is 345 pt wide, and 550 pt high with the caption.
+_ROOM_EM, _GAP_EM, _MOST_LINES = 38.0, 0.9, 42
+_FLOATS_AT_ONCE = 10  # LaTeX stops with an error when too many wait for a page.
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # At the start of a row, LaTeX would read these as options of the line break before them.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",  # The default font encoding has no \textquotedbl.
+        "`": r"\textasciigrave{}",
+    }
+)
+
+
+def latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX))
+
+
+def _ems(text: str) -> float:
+    """A generous estimate for Computer Modern."""
+
+    def ems(character: str) -> float:
+        if unicodedata.category(character) == "Mn":
+            return 0.0
+        if character in " .,:;[]-ijlf":
+            return 0.33
+        if character.isdigit() or character in "acegorstz_()/–":
+            return 0.515
+        if character in "mMW%@" or not character.isascii():
+            return 1.06
+        return 0.575 if character.islower() and character != "w" else 0.81
+
+    return sum(map(ems, unicodedata.normalize("NFD", text)))
+
+
+def _cell(text: str, column: Column, wrap_em: float | None) -> str:
+    if wrap_em is None:
+        return latex_text(text)
+    broken = r"\allowbreak{}".join(map(latex_text, pieces(text, wrap_em, _ems)))
+    side = r"\raggedleft" if column.numeric else r"\raggedright"
+    return side + " " + broken.replace(r" \allowbreak{}", " ")
+
+
+def _tabulars(part: Sequence[Fitted]) -> Iterator[list[str]]:
+    """The lines of one tabular for each page that these columns fill."""
+    columns, widths = [fitted.column for fitted in part], widths_em(part, _ROOM_EM, _GAP_EM)
+    wraps = [w if w < fitted.most_em else None for fitted, w in zip(part, widths, strict=True)]
+    alignment = "".join(
+        f"p{{{wrap:.2f}em}}" if wrap else "r" if column.numeric else "l"
+        for column, wrap in zip(columns, wraps, strict=True)
+    )
+    end = r" \tabularnewline" if wraps[-1] else r" \\"  # \raggedright redefines the latter.
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(_cell, cells, columns, wraps)) + end
+
+    def height(cells: Sequence[str]) -> int:
+        each = zip(cells, wraps, strict=True)
+        return max(len(wrapped(text, wrap, _ems)) if wrap else 1 for text, wrap in each)
+
+    header = [column.heading for column in columns]
+    pages: list[list[str]] = [[]]
+    free = room = _MOST_LINES - height(header)
+    for row in zip(*(column.cells for column in columns), strict=True):
+        if height(row) > free and pages[-1]:
+            pages.append([])
+            free = room
+        pages[-1].append(line(row))
+        free -= height(row)
+    for rows in pages:
+        start = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(header), r"\midrule"]
+        yield [*start, *rows, r"\bottomrule", r"\end{tabular}}"]
+
+
+def latex_table(caption: str, columns: Sequence[Column]) -> str:
+    """One float, or several with the same number if the table is too wide or long for a page."""
+    lines = [r"% Needs \usepackage{booktabs}; other scripts than Latin need XeLaTeX or LuaLaTeX."]
+    tabulars = (t for part in parts(columns, _ROOM_EM, _GAP_EM, _ems) for t in _tabulars(part))
+    for index, tabular in enumerate(tabulars):
+        again = r"\addtocounter{table}{-1}\caption[]{Continued. " if index else r"\caption{"
+        lines += [r"\clearpage"] * (index > 0 and index % _FLOATS_AT_ONCE == 0)
+        lines += [
+            r"\begin{table}",
+            r"\centering",
+            f"{again}{latex_text(caption)}}}",
+            r"\small\setlength{\tabcolsep}{4pt}",
+            r"\providecommand{\resizebox}[3]{#3} % With graphicx, it shrinks to a narrower column.",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *tabular,
+            r"\end{table}",
+        ]
+    return "\n".join(lines) + "\n"
