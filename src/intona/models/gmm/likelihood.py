@@ -32,6 +32,7 @@ class GmmSettings:
     relevance: float = field(metadata={"gt": 0})
     nuisance_directions: int = field(metadata={"ge": 0})
     copies: tuple[Copy, ...]
+    covariance: Literal["diagonal", "full"] = "diagonal"
 
 
 def _chosen(frames: Floats, state: Arrays) -> Floats:
