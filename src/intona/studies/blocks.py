@@ -7,7 +7,7 @@ from intona.evaluation.statistics import METRICS, chance
 from intona.report.charts import Heading, interval_chart
 from intona.report.subject import about
 from intona.report.svg import Figure
-from intona.report.tabular import Table, Value
+from intona.report.tabular import Table, Value, with_interval
 from intona.studies.panel import Panel, corpus_title
 
 
@@ -20,8 +20,7 @@ def uar_chart(panel: Panel, name: str, title: str, cells: Mapping[str, str]) -> 
 
 
 def scores_table(panels: Sequence[Panel]) -> Table:
-    ends = ("", " low", " high")
-    header = ["Protocol", "Cell", *(name + end for name in METRICS.values() for end in ends)]
+    header = ["Protocol", "Cell", *(h for name in METRICS.values() for h in with_interval(name))]
     rows: list[list[Value]] = [
         [panel.title, cell, *(v for metric in METRICS for v in panel.score(cell, metric=metric))]
         for panel in panels

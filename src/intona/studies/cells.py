@@ -27,6 +27,7 @@ class Cell:
     name: str
     model: str
     changes: Changes = field(default_factory=dict)
+    folds: list[Fold] | None = None  # In place of the protocol's, with the same scored rows.
 
 
 def run_cells(
@@ -38,7 +39,12 @@ def run_cells(
     """A panel for each protocol of `folds`, with that protocol's cells."""
     planned = [(protocol, cell) for protocol in folds for cell in cells[protocol]]
     trials = [
-        api.trial(manifest, [cell.model], with_overrides(config, cell.changes), folds[protocol])
+        api.trial(
+            manifest,
+            [cell.model],
+            with_overrides(config, cell.changes),
+            cell.folds or folds[protocol],
+        )
         for protocol, cell in planned
     ]
     runs: dict[str, list[Predictions]] = {protocol: [] for protocol in folds}

@@ -9,30 +9,33 @@ from intona.evaluation.statistics import pooled_confusion
 from intona.report.charts import Heading, heat_map
 from intona.report.page import Block, Section
 from intona.report.subject import about
-from intona.report.tabular import Table
+from intona.report.tabular import Table, with_interval
 from intona.settings import with_overrides
 from intona.splits.protocols import make_folds
 from intona.studies.blocks import uar_chart
 from intona.studies.cells import NO_AUGMENTATION, Cell, run_cells
-from intona.studies.claims import Claim, Finding
-from intona.studies.panel import Changes, Panel, Study
+from intona.studies.claims import Claim, Comparison
+from intona.studies.panel import Changes, Panel, Study, paper_settings
 
 MODELS = ("rnn", "wrn", "ensemble")
-CLAIMS = {
-    "rnn": Claim("The ensemble beats the RNN", 0),
-    "wrn": Claim("The ensemble beats the WRN", 0),
-}
+# Each claim, with the model that it is about and its rival. The paper gives no figure for any.
+CLAIMS = (
+    (Claim("The ensemble beats the RNN"), "ensemble", "rnn"),
+    (Claim("The ensemble beats the WRN"), "ensemble", "wrn"),
+    (Claim("The WRN is comparable to the RNN", margin=5), "wrn", "rnn"),
+)
 _AUGMENTED = "+augment"
-_FULL = {"rnn.peepholes": True, "wrn.blocks": 2, "wrn.width": 4}
 
 
 def settings(manifest: Manifest, full: bool) -> Changes:
-    return _FULL if full else {}
+    """The cells say whether they are augmented."""
+    paper = paper_settings("ensemble") if full else {}
+    return {key: value for key, value in paper.items() if key not in NO_AUGMENTATION}
 
 
 def _results(panel: Panel) -> list[Block]:
     config = panel.evaluation.config
-    header = ["Model", *(n + e for n in ("Without", "With", "Gain") for e in ("", " low", " high"))]
+    header = ["Model", *(h for name in ("Without", "With", "Gain") for h in with_interval(name))]
     rows = [
         (m, *panel.score(m), *panel.score(m + _AUGMENTED), *panel.gain([m + _AUGMENTED], [m]))
         for m in MODELS
@@ -61,15 +64,18 @@ def _emotions(panel: Panel) -> list[Block]:
     ]
 
 
-def run(manifest: Manifest, config: Config, full: bool) -> Study:
-    protocol = config.split.protocol
+def run(manifest: Manifest, config: Config, full: bool, only: str | None = None) -> Study:
+    protocol = only or config.split.protocol
+    config = with_overrides(config, {"split.protocol": protocol})
     cells = [Cell(model, model, NO_AUGMENTATION) for model in MODELS]
     cells += [Cell(model + _AUGMENTED, model) for model in MODELS]
     folds = {protocol: make_folds(manifest, config.split)}
     (panel,) = run_cells(manifest, config, folds, {protocol: cells})
     findings = [
-        Finding(claim, f"{panel.title}, {words}", panel.gain([f"ensemble{end}"], [member + end]))
-        for member, claim in CLAIMS.items()
+        panel.finding(
+            claim, Comparison(rival, panel.estimate([model + end], [rival + end])), reading=words
+        )
+        for claim, model, rival in CLAIMS
         for end, words in (("", "not augmented"), (_AUGMENTED, "augmented"))
     ]
     sections = [Section("Models", _results(panel)), Section("Emotions", _emotions(panel))]

@@ -106,10 +106,10 @@ def _runs(name: str, trial: Trial, run: Predictions) -> Iterator[Predictions]:
 
 
 def run_grid(
-    manifest: Manifest, config: Config, asked: tuple[int, ...]
+    manifest: Manifest, config: Config, asked: tuple[int, ...], tests: Sequence[str] = TESTS
 ) -> tuple[list[Sweeps], dict[str, str]]:
     """The results of the tests that this corpus can serve, and why it cannot serve the rest."""
-    folds, not_run = folds_by_protocol(manifest, config, TESTS)
+    folds, not_run = folds_by_protocol(manifest, config, tests)
     all_columns = with_overrides(config, {"gmm.features": WITH_VARIANTS})
     whole = api.trial(manifest, ["gmm"], all_columns, [])
     with api.temporary_features([whole]) as features:

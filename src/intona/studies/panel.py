@@ -5,21 +5,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from intona.config.papers import PAPERS
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
 from intona.evaluation.jackknife import Measure
 from intona.evaluation.marks import marked
 from intona.evaluation.results import Evaluation
-from intona.evaluation.statistics import Inference
+from intona.evaluation.statistics import Inference, numbered
 from intona.report.page import Section
+from intona.runtime.arrays import Floats
 from intona.runtime.errors import IntonaError, log
 from intona.settings import with_overrides
 from intona.splits.fold import Fold
 from intona.splits.protocols import make_folds
-from intona.studies.claims import Finding, Points
+from intona.studies.claims import Claim, Comparison, Finding
+from intona.studies.pooling import Estimate, Points, student_t
 from intona.training.predictions import Predictions
 
 Changes = Mapping[str, Any]  # Settings by dotted key.
+_CHOSEN_BY_STUDIES = ("models", "bundle.model", "split.protocol", "split.folds")
+
+
+def paper_settings(name: str) -> dict[str, Any]:
+    """What `--paper` sets, but for the models and the folds."""
+    return {k: v for k, v in PAPERS[name].settings.items() if k not in _CHOSEN_BY_STUDIES}
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,41 @@ class Panel:
         estimate, low, high, _ = self.inference.difference(self._mean(cells), self._mean(over))
         return 100 * estimate, 100 * low, 100 * high
 
+    @property
+    def freedom(self) -> float:
+        return self.inference._jackknives["uar"]._freedom
+
+    def estimate(self, cells: Sequence[str], over: Sequence[str]) -> Estimate:
+        """`gain`, in the form that can be pooled."""
+        value, low, high = self.gain(cells, over)
+        reach = max(high - value, value - low)  # One end may be cut off at 100 points.
+        return Estimate(value, reach / student_t(self.freedom), self.freedom)
+
+    def _shifts(self, cells: Sequence[str]) -> tuple[float, Floats]:
+        """The mean UAR, and each speaker's term of the jackknife's standard error."""
+        values, units = 100 * self._mean(cells).values, self.inference.unit_of
+        speakers, first = np.unique(units, return_index=True)
+        blocks = numbered(units)[first]
+        terms = (values[1:] - values[0]) * np.sqrt(1 - 1 / (len(values) - 1))
+        shifts = np.zeros(len(self.evaluation.manifest.utterances))
+        shifts[speakers] = (terms / np.sqrt(np.bincount(blocks)))[blocks]
+        return float(values[0]), shifts
+
+    def lead(self, other: "Panel", cells: Sequence[str]) -> Estimate:
+        """These cells' mean UAR here, less that under another protocol.
+
+        The two score other utterances, so only a speaker whom both score is paired.
+        """
+        (ours, shifts), (theirs, others) = self._shifts(cells), other._shifts(cells)
+        one_utterance = 100 / min(len(p.inference.unit_of) for p in (self, other))
+        error = max(float(np.linalg.norm(shifts - others)), one_utterance)
+        return Estimate(ours - theirs, error, min(self.freedom, other.freedom))
+
+    def finding(
+        self, claim: Claim, *comparisons: Comparison, reading: str = "", note: str = ""
+    ) -> Finding:
+        return Finding(claim, self.protocol, comparisons, self.evaluation.marks, reading, note)
+
 
 def panel_of(
     manifest: Manifest, config: Config, protocol: str, folds: list[Fold], runs: list[Predictions]
@@ -84,6 +130,8 @@ class Study:
     findings: Sequence[Finding]
     sections: Sequence[Section]
     not_run: Mapping[str, str] = field(default_factory=dict)  # By protocol, the reason.
+    parameters: Mapping[str, int] = field(default_factory=dict)  # By cell, where they are counted.
+    caveats: Sequence[str] = ()  # Where this corpus makes an experiment unlike the paper's.
 
 
 def require_any(runnable: Mapping[str, object], not_run: Mapping[str, str]) -> None:

@@ -14,7 +14,7 @@ from intona.report.charts import Heading, grouped_bars, heat_map, line_chart
 from intona.report.methods import protocol_phrase
 from intona.report.page import Block, Folded, Section
 from intona.report.subject import about
-from intona.report.tabular import Table, Value
+from intona.report.tabular import Table, Value, with_interval
 from intona.runtime.arrays import Floats
 from intona.studies.mixture_grid import (
     PLATEAU_SIZE,
@@ -29,9 +29,10 @@ from intona.studies.mixture_grid import (
 from intona.studies.panel import corpus_title, paper_title
 
 _SIZE_LABEL, _UAR_LABEL = "Components M", "UAR, %"
+_GAIN = with_interval("Gain", "Low", "High")
 # What the paper's text states of BKEmo, in percent and averaged over M: the mean of the six sets,
 # prm87, and prm87's gain over prm79.
-_PAPER = {
+PAPER = {
     "test1": (89.21, 98.96, 10.05),
     "test2": (82.27, None, None),
     "test3": (70.35, 85.44, None),
@@ -119,7 +120,6 @@ def _all_tests(tests: Sequence[Sweeps]) -> Section:
     ]
     nine = Heading("figure-9", "Figure 9: UAR by set, mean over M", data)
     ten = Heading("figure-10", "Figure 10: UAR by M, mean over the sets", data)
-    ends = ["Low", "High"]
     blocks: list[Block] = [
         "The paper's recognition score is the mean of the emotions' recalls, which is UAR. A mean "
         "over M covers the sizes that each test has the data for. No M is picked by its score: "
@@ -139,7 +139,7 @@ def _all_tests(tests: Sequence[Sweeps]) -> Section:
                 Table(
                     "sets",
                     "UAR in percent, mean over M",
-                    ["Test", "Set", "UAR", *ends],
+                    ["Test", "Set", *with_interval("UAR", "Low", "High")],
                     sets,
                     data,
                     1,
@@ -147,7 +147,7 @@ def _all_tests(tests: Sequence[Sweeps]) -> Section:
                 Table(
                     "doublings",
                     "Points of UAR gained by doubling M, mean over the sets",
-                    ["Test", "From M", "To M", "Gain", *ends],
+                    ["Test", "From M", "To M", *_GAIN],
                     steps,
                     data,
                     digits=1,
@@ -174,7 +174,7 @@ def _variants(tests: Sequence[Sweeps]) -> Section:
         own, base = cells([name], [size]), cells([WITHOUT_VARIANTS], [size])
         rows.append((panel.title, size, variant, panel.score(*own)[0], *panel.gain(own, base)))
     heading = Heading("figure-11", f"Figure 11: {WITHOUT_VARIANTS} plus one F0 variant", data)
-    header = ["Test", "M", "Variant", "UAR", "Gain", "Low", "High"]
+    header = ["Test", "M", "Variant", "UAR", *_GAIN]
     caption = f"One F0 variant added to {WITHOUT_VARIANTS}, in percent"
     blocks: list[Block] = [
         grouped_bars(
@@ -193,7 +193,7 @@ def _reference(tests: Sequence[Sweeps]) -> Section:
         best, base = (_uar(test, [s], sizes) for s in (WITH_VARIANTS, WITHOUT_VARIANTS))
         theirs = f"{name} ({SPEAKER_DEPENDENT})" if name in SHARING_SPEAKERS else name
         rows.append((test.panel.title, _data(tests), _uar(test, SETS, sizes), best, best - base))
-        rows.append((theirs, paper, *_PAPER[name]))
+        rows.append((theirs, paper, *PAPER[name]))
     header = ["Test", "Source", "All sets", WITH_VARIANTS, f"Gain over {WITHOUT_VARIANTS}"]
     blocks: list[Block] = [
         "The paper's scores are for reference only. A dash stands where its text gives no number.",
