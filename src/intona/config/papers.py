@@ -186,7 +186,8 @@ def statement(config: Config) -> str:
         return ""
     found = deviations(config)
     ending = f"except for {', '.join(found)}" if found else "with none changed"
-    return f"The settings are those of {PAPERS[config.paper].title}, {ending}."
+    title = PAPERS[config.paper].title
+    return f"The settings are those of the preset {config.paper}, for {title}, {ending}."
 
 
 def say_paper(config: Config) -> None:

@@ -1,12 +1,15 @@
 """A methods paragraph, and the table of settings behind it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from intona.config.papers import statement
 from intona.config.schema import Config
+from intona.config.spaces import written
 from intona.corpus.agreement import UNNAMED, agreement
 from intona.corpus.raters import TIE_RULE
 from intona.evaluation.baseline import FACTORS
@@ -38,6 +41,8 @@ _SECTIONS = {
     "corpus": "reading the corpus",
     "ingest": "its labels and audio",
     "split": "the folds",
+    "select": "the columns that were read",
+    "search": "the search",
     "frames": "the frames",
     "praat": "Praat's measures",
     "model": "training the networks",
@@ -72,11 +77,12 @@ def protocol_phrase(evaluation: Evaluation) -> str:
 
 def _model_phrase(model: ModelSpec, config: Config) -> str:
     words = [model.part.about]
-    for spec, _, view in model.requests[:1]:
+    for spec in [request.spec for request in model.requests[:1]]:
         checkpoint = config.encoder.checkpoints.get(encoder_of(spec.name), "")
         source = checkpoint if "encoder" in spec.settings else config.precomputed.get(spec.name, "")
         source = Path(source).name if Path(source).is_absolute() else source
-        words += [" from ".join(filter(None, [f"reading {view or spec.name}", source]))]
+        sets = " or ".join(dict.fromkeys(r.view or r.spec.name for r in model.requests))
+        words += [" from ".join(filter(None, [f"reading {sets}", source]))]
         words += ["without altered copies"] * spec.part.precomputed
         if has_frames(spec):  # Its own setting does not choose the copies.
             words += [f"altered copies: {_value_phrase([r.copy for r in model.requests[1:]])}"]
@@ -114,7 +120,9 @@ def _settings_sentences(evaluation: Evaluation, models: Sequence[ModelSpec]) -> 
     }
     sections |= sections_of(parts_of(models))
     if "model" in sections:
-        sections["model"]["loss"] = LOSSES[config.model.loss]
+        sections["model"]["loss"] = LOSSES.get(loss := sections["model"]["loss"], loss)
+        if sections["model"]["retrain"] is True:  # It takes the place of the refit.
+            del sections["model"]["refit_share"]
         if evaluation.manifest.numeric:
             sections["model"]["loss"] = "squared error"
             del sections["model"]["label_smoothing"], sections["model"]["center_weight"]
@@ -174,6 +182,33 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
     yield f"The audio was {joined(steps)}."
 
 
+def _choice_sentences(subject: Subject, models: Sequence[ModelSpec]) -> Iterator[str]:
+    """How the training side chose an epoch to retrain to, and the values of searched settings."""
+    evaluation, config = subject.evaluation, subject.evaluation.config
+    trains = any("model" in model.settings for model in models) and evaluation.folds[0].refits
+    if trains and config.model.retrain and "model.retrain" not in config.searched:
+        yield (
+            "A validation part of the training side chose each network's last epoch, and a new "
+            "network then trained up to that epoch on the whole training side."
+        )
+    chosen: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for run in evaluation.runs:
+        for search in (each for detail in run.details for each in getattr(detail, "searches", ())):
+            # A member that is also scored itself is counted there.
+            if search["model"] == run.model or search["model"] not in evaluation.models:
+                for key, value in search["chosen"].items():
+                    chosen[search["model"], key][written(value)] += 1
+    if chosen:
+        yield (
+            "Settings given as several values or a range were chosen within each fold's training "
+            f"side, by the {subject.scoring.title} of nested validation, from every combination "
+            f"or, beyond {config.search.trials}, from that many candidates of Optuna's TPE sampler."
+        )
+    for (model, key), counts in chosen.items():
+        values = [f"{value} in {counted(n, 'fold')}" for value, n in counts.most_common()]
+        yield f"For {model}, {key} was {joined(values)}."
+
+
 def methods_paragraph(subject: Subject) -> str:
     evaluation, config = subject.evaluation, subject.evaluation.config
     models, scoring = with_members(model_specs(evaluation.models, config)), subject.scoring
@@ -181,8 +216,10 @@ def methods_paragraph(subject: Subject) -> str:
     sentences = [
         *_data_sentences(evaluation),
         f"The models were {joined([_model_phrase(model, config) for model in models])}.",
+        *filter(None, [statement(config)]),
         f"The protocol was {protocol_phrase(evaluation)}. Scaling and every choice of "
         "hyperparameters used the training side alone." + _STRETCHED * subject.numeric,
+        *_choice_sentences(subject, models),
         f"On the same folds, {scoring.baseline} on the {joined(FACTORS)} of each utterance "
         f"reached a {scoring.title} of {evaluation.confounds.scores[scoring.key]:.3f}.",
         *(MEANINGS[mark] for mark in evaluation.marks),
