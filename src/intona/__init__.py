@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from intona.api import evaluate, extract_features, train
+    from intona.evaluation.differences import compare
     from intona.features.sets import FeatureSet
     from intona.inference.predicting import predict
     from intona.inference.recognizer import load
@@ -22,6 +23,7 @@ __all__ = [
     "Model",
     "Output",
     "classifier",
+    "compare",
     "evaluate",
     "extract_features",
     "load",
@@ -37,6 +39,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("evaluate", "extract_features", "train"), "api"),
     **dict.fromkeys(("Fit", "Model", "Output"), "models.interface"),
+    "compare": "evaluation.differences",
     "FeatureSet": "features.sets",
     "IntonaError": "runtime.errors",
     **dict.fromkeys(("classifier", "regressor"), "models.classifier"),

@@ -34,6 +34,7 @@ def test_the_summary_follows_from_the_predictions(tmp_path):
                 "accuracy": accuracy_score(*pairs),
                 "uar": recall_score(*pairs, average="macro"),
                 "macro_f1": f1_score(*pairs, average="macro"),
+                "validation_uar": 0.75,
             }
         )
 

@@ -14,12 +14,13 @@ from intona.runtime.memory import spare_the_collector
 
 COMMANDS = {
     "evaluate": "cross-validate models on a corpus, and write results and a report",
+    "compare": "test the differences between two saved results or DVC experiments",
     "features": "extract feature sets from a corpus",
     "inspect": "count a corpus, and warn of what would make a score misleading",
     "train": "fit a model on a whole corpus and save it as a bundle",
     "predict": "give the emotions of recordings",
     "serve": "open a bundle as a web page and an HTTP endpoint",
-    "study": "run one paper's experiments",
+    "study": "run a paper's experiments, or find which features and speakers a model needs",
     "init": "make a git and DVC project for your own corpus",
 }
 _READ_A_CORPUS = ("evaluate", "features", "inspect", "train", "study", "init")

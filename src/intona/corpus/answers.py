@@ -104,7 +104,9 @@ def rating_columns(target: str, header: Sequence[str]) -> list[int]:
 
 
 def target_columns(target: str, header: Sequence[str]) -> list[str]:
-    """The headers that hold this number, or one rater's answer for it."""
+    """The headers that hold this target, one rater's answer for it, or counts of votes."""
+    if target == EMOTION:
+        return [header[i] for _, i in _by_rater(target, header) or _by_emotion(header)]
     raters = (i for _, i in _by_rater(target, header))
     return [header[i] for i in (*rating_columns(target, header), *raters)]
 

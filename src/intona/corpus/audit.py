@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 
 from intona.corpus import findings
 from intona.corpus.agreement import Agreement, agreement
-from intona.corpus.manifest import EMOTION, Manifest, Utterance, describe
+from intona.corpus.manifest import EMOTION, Manifest, Utterance, counted, describe
 from intona.corpus.shortcuts import Shortcut, duration_bins, shortcuts
 from intona.runtime.arrays import Ints
 
@@ -208,12 +208,13 @@ def audit_text(audit: Audit) -> str:
         low, middle, high = (f"{value:.{digits}f}" for value in astuple(values))
         return f"{low} to {high} {unit}, median {middle}"
 
-    target = f"{len(audit.emotions)} emotions" if audit.target == EMOTION else audit.target
+    target = counted(len(audit.emotions), "emotion") if audit.target == EMOTION else audit.target
     rest = f"Unlabelled: {audit.unlabelled} utterances, {audit.unlabelled_s / 60:.1f} minutes"
     lines = [
         f"{audit.name}{' (synthetic)' if audit.synthetic else ''}: {audit.utterances} "
         f"{'labelled ' if audit.unlabelled else ''}utterances, {audit.total_s / 60:.1f} minutes, "
-        f"{target}, {len(audit.speaker_emotions)} speakers, {audit.sentences} sentences",
+        f"{target}, {counted(len(audit.speaker_emotions), 'speaker')}, "
+        f"{counted(audit.sentences, 'sentence')}",
         *([rest] if audit.unlabelled else []),
         "",
         *_aligned(_speaker_table(audit)),

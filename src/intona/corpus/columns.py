@@ -77,6 +77,8 @@ def _positions(name: str, header: Sequence[str]) -> list[int]:
 class Columns:
     """A corpus's `columns` and `pattern`, checked."""
 
+    room = 1  # How many times the usual limits on bytes and lines such a table may take.
+
     def __init__(self, reading: Reading) -> None:
         self._option = f"--column (corpus.{reading.entry}.columns)"
         self._pattern_option = f"--pattern (corpus.{reading.entry}.pattern)"

@@ -63,7 +63,8 @@ def duplicate_warnings(groups: Sequence[list[Utterance]]) -> Iterator[str]:
 def shortcut_warnings(found: Sequence[Shortcut]) -> Iterator[str]:
     for factor in dict.fromkeys(s.factor for s in found):
         emotions = [
-            f"{s.emotion} ({s.hits:.0%} of it, with {s.false_alarms:.0%} of the rest)"
+            f"{s.emotion} (it picks out {s.hits:.0%} of the {s.emotion} utterances, and wrongly "
+            f"{s.false_alarms:.0%} of the others)"
             for s in found
             if s.factor == factor
         ]

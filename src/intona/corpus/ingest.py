@@ -2,7 +2,7 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,14 +11,17 @@ from intona.corpus import unlabelled
 from intona.corpus.annotations.files import is_annotation
 from intona.corpus.annotations.folder import is_annotated
 from intona.corpus.annotations.sources import read_source
+from intona.corpus.dataframe import FRAME_SOURCE, read_frame
 from intona.corpus.demo import TABLE
 from intona.corpus.fields import Listing, NoLabels, Reading, some
 from intona.corpus.known import KNOWN, SILENT_AS_PUBLISHED, shape_notes
 from intona.corpus.labels import idle_settings, labels_in, named_labels, relabelled
 from intona.corpus.locate import (
     DEMO,
+    Corpus,
     entry_of,
     folder_of,
+    in_memory,
     path_given,
     reading_of,
     root_of,
@@ -40,20 +43,29 @@ class _Corpus:
     reading: Reading
 
 
-def listed(corpus: str | Path, config: Config, needs_labels: bool = False) -> _Corpus:
+def listed(corpus: Corpus, config: Config, needs_labels: bool = False) -> _Corpus:
     """The corpus's rows, each with all of its votes. No audio is decoded."""
     entry, given = entry_of(corpus, config), path_given(corpus, config)
-    source = given or source_of(str(corpus), config) or root_of(str(corpus), config)
+    if in_memory(corpus):
+        source = Path.cwd() / FRAME_SOURCE
+    else:
+        source = given or source_of(str(corpus), config) or root_of(str(corpus), config)
     reading = reading_of(entry, config)
     root = reading.audio or folder_of(source)
     if entry == DEMO:
         source = root / TABLE
+
+    def read(how: Reading, labels: Collection[str] = ()) -> Listing:
+        if in_memory(corpus):
+            return read_frame(corpus, source, how)
+        return read_source(source, how, labels)
+
     try:
-        listing = read_source(source, reading, named_labels(config.ingest))
+        listing = read(reading, named_labels(config.ingest))
     except NoLabels as error:
         if needs_labels:
             raise NoLabels(f"{error} {unlabelled.advice(config.target)}") from None
-        listing = read_source(source, dataclasses.replace(reading, labelled=False))
+        listing = read(dataclasses.replace(reading, labelled=False))
         listing = dataclasses.replace(
             listing, notes=(*listing.notes, f"Read without labels. {error}")
         )
@@ -80,9 +92,8 @@ def _refusal(
         problems = _first(problems)  # They share one cause.
     present = [u for u in failed if posixpath.exists(corpus.root / u.path)]
     if len(present) < len(failed) and not usable:
-        fixes.append(
-            f"Relative paths start at {corpus.root}. Give the recordings' folder with --audio DIR."
-        )
+        how = "in the paths" if corpus.source.name == FRAME_SOURCE else "with --audio DIR"
+        fixes.append(f"Relative paths start at {corpus.root}. Give the recordings' folder {how}.")
     tiers = is_annotated(corpus.source) if corpus.source.is_dir() else is_annotation(corpus.source)
     if any(u.start_s or u.end_s for u in present) and not tiers:
         fixes.append(
@@ -131,7 +142,10 @@ def _manifest(corpus: _Corpus, config: Config, needs_labels: bool = False) -> Ma
     notes += shape_notes(listing.recognised or name, published, utterances) if published else []
     for note in notes:
         log.warning(note)
-    synthetic = any((place / SYNTHETIC_MARK).exists() for place in (root, folder_of(source)))
+    places = {root, folder_of(source)}
+    if source.name == FRAME_SOURCE:  # It has no folder of its own that could hold the mark.
+        places.update(*((root / u.path).parents for u in utterances))
+    synthetic = any((place / SYNTHETIC_MARK).exists() for place in places)
     skipped = (*dropped, *left_out, *problems)
     how = {f"{field} from": header for field, header in corpus.reading.columns.items()}
     how |= {f"tier {tier}": role for tier, role in corpus.reading.tiers.items()}
@@ -142,7 +156,7 @@ def _manifest(corpus: _Corpus, config: Config, needs_labels: bool = False) -> Ma
     )  # fmt: skip
 
 
-def _peers(corpora: Sequence[str | Path], config: Config) -> list[str]:
+def _peers(corpora: Sequence[Corpus], config: Config) -> list[str]:
     """The other corpora to which the `ingest` settings apply and which are not read here."""
     active = config.corpora if entry_of(corpora[0], config) in config.corpora else ()
     read = {entry_of(corpus, config) or str(corpus) for corpus in corpora}
@@ -162,7 +176,7 @@ def _no_effect(causes: set[str], corpora: Sequence[_Corpus]) -> IntonaError:
     return IntonaError("\n  ".join(lines) + f"\nCorrect them, or leave them out.{known}")
 
 
-def _refuse_stray_entries(corpus: str | Path, config: Config) -> None:
+def _refuse_stray_entries(corpus: Corpus, config: Config) -> None:
     """Refuse an unused entry with columns or a pattern: they were probably meant for `corpus`."""
     if entry_of(corpus, config) or not path_given(corpus, config):
         return
@@ -174,7 +188,7 @@ def _refuse_stray_entries(corpus: str | Path, config: Config) -> None:
             )
 
 
-def _whole(corpora: Sequence[str | Path], config: Config, needs_labels: bool) -> list[Manifest]:
+def _whole(corpora: Sequence[Corpus], config: Config, needs_labels: bool) -> list[Manifest]:
     _refuse_stray_entries(corpora[0], config)
     own = [listed(corpus, config, needs_labels) for corpus in corpora]
     seen, peers, settings = list(own), _peers(corpora, config), config.ingest
@@ -199,7 +213,7 @@ def _has_channels(manifest: Manifest) -> bool:
     return any(utterance.channels > 1 for utterance in manifest.utterances)
 
 
-def ingest_together(corpora: Sequence[str | Path], config: Config) -> list[Manifest]:
+def ingest_together(corpora: Sequence[Corpus], config: Config) -> list[Manifest]:
     """`ingest` for the corpora of one run, the scored one first.
 
     An `ingest` setting must have an effect on one of them, or on another corpus of the project.
@@ -207,11 +221,11 @@ def ingest_together(corpora: Sequence[str | Path], config: Config) -> list[Manif
     return [manifest.parted() for manifest in _whole(corpora, config, needs_labels=True)]
 
 
-def ingest(corpus: str | Path, config: Config) -> Manifest:
+def ingest(corpus: Corpus, config: Config) -> Manifest:
     """Read `demo`, a name in `config.corpus`, a table or a folder, and check all of its audio."""
     return ingest_together([corpus], config)[0]
 
 
-def ingest_all(corpus: str | Path, config: Config) -> Manifest:
+def ingest_all(corpus: Corpus, config: Config) -> Manifest:
     """`ingest` that needs no labels. Every row is in `utterances`, in the corpus's order."""
     return _whole([corpus], config, needs_labels=False)[0]

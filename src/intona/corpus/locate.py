@@ -1,10 +1,12 @@
 """Where a corpus is on this machine. The demo and the downloads live in the cache."""
 
 import dataclasses
+import os
 import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from intona.config.places import absolute, from_project
 from intona.config.schema import Config, CorpusConfig
@@ -14,7 +16,13 @@ from intona.runtime.errors import IntonaError, log
 from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import cache_root, read_json, write_json
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Corpus: TypeAlias = "str | Path | DataFrame"
+
 DEMO = "demo"
+FRAME = "dataframe"  # The name of a corpus that is given as a DataFrame.
 
 _UNNAMED = "(given)"  # The entry that holds the options for a path which has none of its own.
 _CHECKSUMS = ".checksums.json"
@@ -37,17 +45,23 @@ def source_of(name: str, config: Config) -> Path | None:
     return path if path.exists() else None
 
 
-def path_given(corpus: str | Path, config: Config) -> Path | None:
+def in_memory(corpus: Corpus) -> bool:
+    return not isinstance(corpus, str | os.PathLike)
+
+
+def path_given(corpus: Corpus, config: Config) -> Path | None:
     """The table or folder, if the corpus is given as a path and not as a name."""
+    if in_memory(corpus):
+        return None
     text = str(corpus)
     is_name = isinstance(corpus, str) and (text == DEMO or text in config.corpus)
     return absolute(text) if text and not is_name and absolute(text).exists() else None
 
 
-def entry_of(corpus: str | Path, config: Config) -> str | None:
+def entry_of(corpus: Corpus, config: Config) -> str | None:
     """The corpus's name, or for a path the entry that leads to it, if any."""
     if not (path := path_given(corpus, config)):
-        return str(corpus)
+        return FRAME if in_memory(corpus) else str(corpus)
     same = [n for n in config.corpus if configured_path(n, config).resolve() == path.resolve()]
     return min(same, key=lambda name: not config.corpus[name].says_how, default=None)
 

@@ -59,6 +59,10 @@ _FIELDS = [field.name for field in dataclasses.fields(Utterance)]
 _values = operator.attrgetter(*_FIELDS)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def describe(utterance: Utterance) -> str:
     """The path, with the times and the channel if it is a part of its file."""
     parts = []
@@ -83,6 +87,14 @@ class Manifest:
     reading: dict[str, str] = dataclasses.field(default_factory=dict)
     target: str = EMOTION
     unlabelled: tuple[Utterance, ...] = ()  # They neither train nor are scored.
+
+    def __repr__(self) -> str:
+        speakers = {u.speaker for u in self.utterances} - {""}
+        return (
+            f"<Manifest {self.name}{' (synthetic)' * self.synthetic}: "
+            f"{counted(len(self.utterances), 'utterance')}, {counted(len(speakers), 'speaker')}, "
+            f"{self.target if self.numeric else counted(len(set(self.labels) - {''}), 'emotion')}>"
+        )
 
     @property
     def numeric(self) -> bool:

@@ -36,7 +36,7 @@ def check_size(path: Path, size_bytes: int, limit_bytes: int, what: str) -> None
         )
 
 
-def lines(path: Path) -> Iterator[str]:
+def lines(path: Path, most: int = _LAST_ROW) -> Iterator[str]:
     advice = "Save it as 'CSV UTF-8' or as .xlsx."
     try:
         text = path.read_bytes().decode("utf-8-sig")
@@ -45,8 +45,8 @@ def lines(path: Path) -> Iterator[str]:
         raise IntonaError(f"{path} is not UTF-8 text (line {line}). {advice}") from None
     if "\0" in text:
         raise IntonaError(f"{path} is not UTF-8 text: it holds NUL bytes. {advice}")
-    if max(text.count("\n"), text.count("\r")) > _LAST_ROW:
-        raise IntonaError(f"{path} is over the limit of {_LAST_ROW} lines. Use a subset.")
+    if max(text.count("\n"), text.count("\r")) > most:
+        raise IntonaError(f"{path} is over the limit of {most} lines. Use a subset.")
     for number, line_text in enumerate(io.StringIO(text, newline=""), 1):
         if len(line_text) > _LONGEST_LINE:
             raise IntonaError(
@@ -57,7 +57,7 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def _text_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    text, tried = list(lines(path)), []
+    text, tried = list(lines(path, _LAST_ROW * columns.room)), []
     # Line by line, so that a quotation mark in a title cannot swallow the header.
     for index, line in enumerate(text[:_HEADER_WITHIN_ROWS]):
         for separator in ",;\t":
@@ -215,7 +215,7 @@ def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
             f"{path} is not a table. Give a folder of recordings (unpack an archive first), or "
             f"save the table as one of: {', '.join(TABLE_SUFFIXES)}."
         )
-    check_size(path, path.stat().st_size, MAX_TABLE_BYTES, "is")
+    check_size(path, path.stat().st_size, MAX_TABLE_BYTES * columns.room, "is")
     if path.suffix.lower() in JSON_SUFFIXES:
         return _json_rows(path, columns)
     return (_xlsx_rows if path.suffix.lower() == ".xlsx" else _text_rows)(path, columns)

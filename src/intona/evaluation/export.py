@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -88,8 +89,11 @@ def _prediction_rows(evaluation: Evaluation, columns: list[str]) -> Iterator[lis
             ]
 
 
-def write_predictions(evaluations: list[Evaluation], path: Path) -> None:
-    """A row per model, seed and scored utterance. A label that a corpus lacks is left empty."""
+def prediction_rows(evaluations: list[Evaluation]) -> Iterator[Sequence[object]]:
+    """The header, then a row per model, seed and scored utterance.
+
+    A label that a corpus lacks is left empty.
+    """
     labels = sorted(
         {label for e in evaluations if not e.manifest.numeric for label in e.manifest.labels}
     )
@@ -99,7 +103,11 @@ def write_predictions(evaluations: list[Evaluation], path: Path) -> None:
         *("corpus", "seed", "start", "end", "marks"),
     ]
     body = (row for e in evaluations for row in _prediction_rows(e, labels))
-    rows: Iterator[Sequence[object]] = itertools.chain([header], body)
+    return itertools.chain([header], body)
+
+
+def write_predictions(evaluations: list[Evaluation], path: Path) -> None:
+    rows = prediction_rows(evaluations)
     with atomic(path) as stream:
         while batch := list(itertools.islice(rows, _ROWS_PER_WRITE)):
             stream.write(csv_text(batch).encode())
@@ -147,17 +155,27 @@ def _raters(evaluation: Evaluation) -> dict[str, Any]:
     """What a corpus with unlabelled rows or several raters adds to the details."""
     manifest, humans = evaluation.manifest, Humans(evaluation)
     found = agreement(manifest)
-    details: dict[str, Any] = {
+    added: dict[str, Any] = {
         "unlabelled": len(manifest.unlabelled),
         "agreement": found and dataclasses.asdict(found),
     }
     if humans.scores:
         in_place = {model: humans.in_place(model) for model in evaluation.models}
-        details["human"] = humans.scores | {f"{evaluation.scoring.key}_of_models": in_place}
-    return {name: value for name, value in details.items() if value}
+        added["human"] = humans.scores | {f"{evaluation.scoring.key}_of_models": in_place}
+    return {name: value for name, value in added.items() if value}
 
 
-def _details(evaluation: Evaluation) -> dict[str, Any]:
+def _same_voices(evaluation: Evaluation) -> dict[str, list[list[str]]]:
+    """The speaker ids that share their recordings, and so are one unit of the intervals."""
+    ids = defaultdict(set)
+    for row in evaluation.runs[0].rows:
+        ids[evaluation.voices[row]].add(evaluation.manifest.utterances[row].speaker)
+    shared = sorted(sorted(each) for each in ids.values() if len(each) > 1)
+    return {"same_voices": shared} if shared else {}
+
+
+def details(evaluation: Evaluation) -> dict[str, Any]:
+    """A corpus's entry in details.json."""
     manifest, inference = evaluation.manifest, Inference(evaluation)
     confounds, scoring = evaluation.confounds, evaluation.scoring
     return {
@@ -171,6 +189,7 @@ def _details(evaluation: Evaluation) -> dict[str, Any]:
         | {f"{scoring.key}_by_factor": confounds.by_factor, "warning": confounds.warning},
         **_raters(evaluation),
         "intervals": inference.description,
+        **_same_voices(evaluation),
         "models": {
             model: {
                 **{key: inference.interval(model, key)._asdict() for key in scoring.titles},
@@ -192,10 +211,12 @@ def _details(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def write_metrics(evaluations: list[Evaluation], folder: Path) -> None:
-    """summary.json, with three scores per corpus and model, and details.json with the rest."""
-    summary = {e.manifest.name: {model: e.scores(model) for model in e.models} for e in evaluations}
+    """summary.json, with the scores per corpus and model, and details.json with the rest."""
+    summary = {
+        e.manifest.name: {m: e.scores(m) | e.validation(m) for m in e.models} for e in evaluations
+    }
     write_json(folder / "summary.json", summary)
-    write_json(folder / "details.json", {e.manifest.name: _details(e) for e in evaluations})
+    write_json(folder / "details.json", {e.manifest.name: details(e) for e in evaluations})
 
 
 def mean_curves(runs: list[Predictions]) -> dict[str, Floats]:

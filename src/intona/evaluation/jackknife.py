@@ -115,7 +115,7 @@ class Jackknife:
         self._emotion = np.unique(actual * (metric != "accuracy"), return_inverse=True)[1]
         self._sizes = self._by_unit(np.ones(len(actual)), self._emotion)
         weights, sizes = (self._sizes / self._sizes.sum(0)).mean(1), self._sizes.sum(1)
-        self._freedom, self._t = _student(weights, sizes)
+        self.freedom, self._t = _student(weights, sizes)
         # One unit shows nothing of how units differ, so its own emotion counts as one utterance.
         self._clips = self._sizes.sum(0)
         self._evidence = np.where((self._sizes > 0).sum(0) > 1, self._clips, 1)
@@ -177,7 +177,7 @@ class Jackknife:
         disputed = self._by_emotion(np.square(difference.right)) / self._clips
         of_one = (disputed * self._evidence + 1) / (self._evidence + 1)
         error = np.sqrt(self._variance(difference, _Z * np.sqrt(of_one / self._evidence)))
-        return _t_test(difference, error, self._freedom, self._t).clip(-1, 1)
+        return _t_test(difference, error, self.freedom, self._t).clip(-1, 1)
 
 
 class RatingJackknife:
@@ -191,7 +191,7 @@ class RatingJackknife:
     def __init__(self, actual: Floats, units: Ints, metric: str) -> None:
         self._actual, self._units, self._metric = actual, units, metric
         sizes = np.bincount(units).astype(float)
-        self._count, (self._freedom, self._t) = len(sizes), _student(sizes, sizes)
+        self._count, (self.freedom, self._t) = len(sizes), _student(sizes, sizes)
 
     def measure(self, predicted: Floats) -> Measure:
         each = products(self._actual, predicted)
@@ -219,4 +219,4 @@ class RatingJackknife:
         return np.stack([estimate, np.minimum(ends[0], estimate), np.maximum(ends[1], estimate)])
 
     def test(self, difference: Measure) -> Floats:
-        return _t_test(difference, self._error(difference), self._freedom, self._t)
+        return _t_test(difference, self._error(difference), self.freedom, self._t)

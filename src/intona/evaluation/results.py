@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from intona.runtime.concordance import rating_scores
 from intona.splits.fold import Fold
 from intona.splits.groups import recordings, voices
 from intona.training.predictions import Predictions
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SHARING_SPEAKERS = ("random", "test1", "test2")  # Protocols with a speaker on both sides.
 
@@ -104,3 +107,28 @@ class Evaluation:
         """The three of `scoring`, pooled over the folds and averaged over the seeds."""
         each: list[dict[str, Any]] = [self.scores_of(run) for run in self.runs_of(model)]
         return {name: float(np.mean([scores[name] for scores in each])) for name in each[0]}
+
+    def validation(self, model: str) -> dict[str, float]:
+        """The headline score within the training sides, as the mean of the folds and seeds.
+
+        Empty unless every fold has one.
+        """
+        name = f"validation_{self.scoring.key}"
+        each = np.array([getattr(d, name) for r in self.runs_of(model) for d in r.details], float)
+        return {name: float(each.mean())} if np.isfinite(each).all() else {}
+
+    def frame(self, kind: str = "scores", model: str | None = None) -> "DataFrame":
+        """scores, predictions, confusion, speakers or comparisons, of one model or of all."""
+        from intona.evaluation.views import frame
+
+        return frame(self, kind, model)
+
+    def __repr__(self) -> str:
+        from intona.evaluation.views import overview
+
+        return overview(self).text()
+
+    def _repr_html_(self) -> str:
+        from intona.evaluation.views import overview
+
+        return overview(self).html()

@@ -100,6 +100,19 @@ def jackknife(
     return kind(evaluation.actual[rows], numbered(units), metric)
 
 
+def about_intervals(units: int, by_speaker: bool) -> str:
+    """What the intervals rest on, and how far to trust them."""
+    start = f"{CONFIDENCE:.0%} intervals are over the {units:,}"
+    if not by_speaker:
+        return (
+            f"{start} utterances, because the speakers are unknown or there is only one. "
+            "They say nothing about new speakers."
+        )
+    if units < FEW_SPEAKERS:
+        return f"{start} speakers. With so few, they are wide."
+    return f"{start} speakers."
+
+
 class Inference:
     """Intervals and tests over one evaluation's scored speakers, the same for every model.
 
@@ -122,16 +135,12 @@ class Inference:
 
     @property
     def description(self) -> str:
-        """What the intervals rest on, and how far to trust them."""
-        start = f"{CONFIDENCE:.0%} intervals are over the {self.units:,}"
-        if not self.by_speaker:
-            return (
-                f"{start} utterances, because the speakers are unknown or there is only one. "
-                "They say nothing about new speakers."
-            )
-        if self.units < FEW_SPEAKERS:
-            return f"{start} speakers. With so few, they are wide."
-        return f"{start} speakers."
+        return about_intervals(self.units, self.by_speaker)
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of a paired test of the headline score."""
+        return self._jackknives[self._headline].freedom
 
     @property
     def method(self) -> str:

@@ -114,6 +114,7 @@ def _log_model(
     (model,), manifest, key = evaluation.models, evaluation.manifest, evaluation.scoring.key
     _, low, high = interval(evaluation, model)
     scores = evaluation.scores(model) | {f"{key}_low": low, f"{key}_high": high}
+    scores |= evaluation.validation(model)
     scores[f"baseline_{key}"] = evaluation.confounds.scores[key]
     if human := Humans(evaluation).scores:
         scores[f"human_{key}"] = human[key]
