@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from intona.config.papers import say_paper
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.combine import combine
 from intona.corpus.ingest import ingest_all, ingest_together
+from intona.corpus.locate import Corpus
 from intona.corpus.manifest import EMOTION, Manifest
 from intona.evaluation.results import Evaluation
 from intona.features.cache import build_stores
@@ -22,7 +24,7 @@ from intona.inference.lineage import (
     started,
     unheard_validation,
 )
-from intona.inference.packing import pack
+from intona.inference.packing import pack, with_choices
 from intona.models.interface import ModelSpec, with_members
 from intona.models.starts import HEADS
 from intona.registry import Resolver, able_models, model_specs, say_left_out
@@ -33,12 +35,12 @@ from intona.runtime.storage import scratch_folder
 from intona.settings import load_config
 from intona.splits.fold import Fold
 from intona.splits.protocols import make_folds, protocol_named, whole_corpus
-from intona.training.jobs import Trial, fit_states, predictions
+from intona.training.jobs import Trial, fit_final, predictions
 
 FEW_LABELS = 40  # Utterances an emotion, up to which `general` gains several points.
 
 
-def read_corpus(corpus: str | Path, config: Config) -> Manifest:
+def read_corpus(corpus: Corpus, config: Config) -> Manifest:
     """The corpus with those of `split.train_on`, which only ever train."""
     main, *others = ingest_together([corpus, *config.split.train_on], config)
     return combine(main, others, config)
@@ -51,12 +53,18 @@ def require_emotions(config: Config) -> None:
             f"The papers' studies need emotions, and the target is {config.target}. Set "
             "target=emotion, or compare models on a rating with `intona evaluate`."
         )
+    if config.searched or config.select.groups or config.select.columns:
+        fix = f"Give {', '.join(config.searched)} one value" if config.searched else "Empty select"
+        raise IntonaError(
+            f"The papers' studies set their own settings and columns. {fix}, or use "
+            "`intona evaluate`."
+        )
 
 
 def build_graphs(models: Iterable[ModelSpec]) -> Arrays:
     """The edge weights of those models and members that have a graph. Only they need DGL."""
-    graphs = {model.name: model.settings.get("graph") for model in with_members(models)}
-    return {name: graph_weights(settings) for name, settings in graphs.items() if settings}
+    graphs = (item for model in with_members(models) for item in model.graphs.items())
+    return {key: graph_weights(settings) for key, settings in graphs}
 
 
 def trial(manifest: Manifest, names: Iterable[str], config: Config, folds: list[Fold]) -> Trial:
@@ -105,20 +113,27 @@ def fit_bundle(trial: Trial, features: Path, fold: Fold | None = None) -> Bundle
     fold = unheard_validation(
         manifest, [model], fold or whole_corpus(manifest, config.split), config
     )
+    final = fit_final(trial, fold, features)
+    model, states = final.model, final.states
     card = inheriting(card_of(manifest, fold.train, config, score), model)
-    states = fit_states(trial, fold, features)
+    card = with_choices(card, model, final.searches)
     is_head = model.name in HEADS and not manifest.numeric
     if is_head and (record := record_of(manifest, fold.train, config, model.start)):
         states[HEARD] = record
     return Bundle(pack(model, manifest.labels, card, config), states)
 
 
-def _read_trial(corpus: str | Path, names: Sequence[str], config: Config, scored: bool) -> Trial:
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
+
+
+def _read_trial(corpus: Corpus, names: Sequence[str], config: Config, scored: bool) -> Trial:
     """An unknown name, a model for another target, or a missing DGL is refused before the corpus
     is read. Without names, the setting `models` gives those that can learn the target.
     """
     protocol_named(config.split.protocol)
     graphs = build_graphs(models := model_specs(names or able_models(config), config))
+    say_paper(config)
     say_left_out(names or config.models, models, config)
     manifest = read_corpus(corpus, config)
     folds = make_folds(manifest, config.split) if scored else []
@@ -131,11 +146,11 @@ def _read_trial(corpus: str | Path, names: Sequence[str], config: Config, scored
 
 
 def evaluate(
-    corpus: str | Path, models: Sequence[str] | None = None, config: Config | None = None
+    corpus: Corpus, models: str | Sequence[str] | None = None, config: Config | None = None
 ) -> Evaluation:
-    """Cross-validate models on a corpus: a table, a folder or a name from the settings."""
+    """Cross-validate models on a corpus: a table, a folder, a DataFrame or a name."""
     config = config or load_config()
-    planned = _read_trial(corpus, models or (), config, scored=True)
+    planned = _read_trial(corpus, _listed(models), config, scored=True)
     with temporary_features([planned]) as features:
         (evaluation,) = cross_validate([planned], features)
     manifest = planned.manifest
@@ -149,7 +164,7 @@ def evaluate(
 
 
 def train(
-    corpus: str | Path,
+    corpus: Corpus,
     model: str | None,
     out: str | Path,
     config: Config | None = None,
@@ -169,10 +184,10 @@ def train(
 
 
 def extract_features(
-    corpus: str | Path, sets: Sequence[str], out: str | Path, config: Config | None = None
+    corpus: Corpus, sets: str | Sequence[str], out: str | Path, config: Config | None = None
 ) -> Manifest:
     """Write each set to `out/<set>/`, and the rows that they describe to `out/manifest.json`."""
     config = config or load_config()
-    requests = list(map(Resolver(config).features, sets))
+    requests = list(map(Resolver(config).features, _listed(sets)))
     save_features(manifest := ingest_all(corpus, config), requests, config, Path(out))
     return manifest

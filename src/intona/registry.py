@@ -1,5 +1,6 @@
 """Feature sets and models by name: Intona's own, and those of the plug-ins that are enabled."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any, get_args
 from intona.config.parts import Kind, Part, Values, part_in, parts_in
 from intona.config.places import from_project, project_folder
 from intona.config.schema import Config, Copy
+from intona.config.spaces import described, listed
 from intona.corpus.answers import target_columns
 from intona.corpus.manifest import EMOTION
 from intona.features.encoders.frames import affordable_copies
 from intona.features.encoders.pooled import ENCODERS
+from intona.features.selection import positions, selected
 from intona.features.sets import FeatureSet, FeatureSpec, Request
+from intona.models.candidates import searchable_keys, with_chosen, with_search
 from intona.models.interface import Model, ModelSpec, with_members
 from intona.models.starts import read_start
 from intona.runtime.bundle_files import GENERAL
@@ -71,6 +75,15 @@ class Registry:
         self.parts += _plugin_parts(plugins)
         self.models, self.sets = self._named(Model), self._named(FeatureSet)
 
+    @functools.cached_property
+    def searchable_by_model(self) -> dict[str, set[str]]:
+        return searchable_keys(self.parts)
+
+    @property
+    def searchable(self) -> set[str]:
+        """The dotted keys that may hold a list of values or a range."""
+        return {key for keys in self.searchable_by_model.values() for key in keys}
+
     def _named(self, kind: type[Kind]) -> dict[str, Kind]:
         named: dict[str, Kind] = {}
         for part in (part for part in self.parts if isinstance(part, kind)):
@@ -106,11 +119,16 @@ def _check_for_rating(spec: ModelSpec | FeatureSpec, target: str) -> None:
         )
 
 
+def _every_sample(model: ModelSpec) -> list[ModelSpec]:
+    return [sample for each in with_members([model]) for sample in each.samples]
+
+
 class Resolver:
     """Turns the name of a model or feature set into its spec: the part with its settings.
 
     The settings come from `config`, unless `values` gives each part's, as it does for a bundle.
-    A bundle also knows the `inputs` of its models, so that it does not need their starts.
+    A bundle also knows the `inputs` of its models, so that it does not need their starts. It has
+    no search, and the columns that `select` kept are among its weights.
     """
 
     def __init__(
@@ -129,17 +147,15 @@ class Resolver:
         for name in config.encoder.checkpoints.keys() - ENCODERS.keys():
             raise unknown("key of encoder.checkpoints", name, ENCODERS)
 
-    def _configured(self, part: Part) -> Values:
+    def _configured(self, part: Part, chosen: Values | None = None) -> Values:
         with part.blamed("set up"):
             values = {key: setting(self._config, key) for key in part.settings}
+            values = with_chosen(values, chosen or {})
             if isinstance(part, Model) and isinstance(part.members, str):
                 # Of the members that a setting lists, those that can learn the target take part.
-                (section, _, key), listed = (
-                    part.members.partition("."),
-                    setting(values, part.members),
-                )
-                if (able := tuple(filter(self._declares, listed))) != tuple(listed):
-                    values[section] = replace(values[section], **{key: able})
+                names = tuple(setting(values, part.members))
+                if (able := tuple(filter(self._declares, names))) != names:
+                    values = with_chosen(values, {part.members: able})
             return values
 
     def _declares(self, name: str) -> bool:
@@ -149,13 +165,16 @@ class Resolver:
     def left_out(self, model: ModelSpec) -> list[str]:
         """The members that its settings list in vain."""
         key = model.part.members
-        listed = setting(self._config, key) if isinstance(key, str) else key
-        return [name for name in listed if not self._declares(name)]
+        lists = self._options(key) if isinstance(key, str) else [key]
+        return [*{name: 0 for names in lists for name in names if not self._declares(name)}]
+
+    def _options(self, key: str) -> Sequence[Any]:
+        return listed(self._config.searched.get(key, (setting(self._config, key),)))
 
     def can_learn(self, name: str) -> bool:
         return self._declares(name) and all(
             self._declares(each.name) and (len(each.members) > 1 or not self.left_out(each))
-            for each in with_members([self.model(name)])
+            for each in _every_sample(self.model(name))
         )
 
     def learner(self, name: str) -> ModelSpec:
@@ -167,9 +186,13 @@ class Resolver:
             raise IntonaError(
                 f"{name} cannot learn the target {target}{why}. Choose from: {', '.join(able)}."
             )
-        model = self.model(name)
-        for spec in parts_of([model]) if self._kind == "rating" else ():
-            _check_for_rating(spec, target)
+        samples = _every_sample(model := self.model(name))
+        for each in samples if self._kind == "rating" else ():
+            for spec in parts_of([each]):
+                _check_for_rating(spec, target)
+        if names := [column for names in self._options("select.columns") for column in names]:
+            columns = {column: 0 for m in samples for r in m.requests[:1] for column in r.columns}
+            positions([*columns], names, f"select.columns for {name}")
         return model
 
     def features(self, name: str) -> Request:
@@ -184,19 +207,29 @@ class Resolver:
         view = "" if name == spec.name else name
         return Request(self._specs.setdefault(spec.name, spec), view=view)
 
-    def model(self, name: str, within: Sequence[str] = ()) -> ModelSpec:
-        """`within` are the models that combine this one."""
+    def model(
+        self, name: str, within: Sequence[str] = (), chosen: Values | None = None
+    ) -> ModelSpec:
+        """`within` are the models that combine this one. `chosen` gives a candidate of a search."""
         if name not in self.registry.models:
             raise unknown("model", name, self.registry.models)
         if name in within:
             raise IntonaError(f"{name}.members cannot include {name} itself.")
-        part = self.registry.models[name]
-        values = self._values(part)
+        part, config = self.registry.models[name], self._config
+        searched = config.searched if chosen is None and self._inputs is None else {}
+        if own := {
+            k: v for k, v in searched.items() if k in self.registry.searchable_by_model[name]
+        }:
+            candidate = functools.partial(self.model, name, within)
+            return with_search(part, own, config.search.trials, candidate)
+        values = self._configured(part, chosen) if chosen else self._values(part)
+        select = with_chosen({"select": config.select}, chosen or {})["select"]
         if name == GENERAL:  # It reads what the head that it starts from reads.
             if self._inputs is not None:
                 return ModelSpec(part, values, tuple(map(self.features, self._inputs[name])), ())
             start = read_start(values[GENERAL])
-            return ModelSpec(part, values, self.model(start.features).requests, (), start)
+            selected(name, self.features(start.features), select)  # It refuses any subset.
+            return ModelSpec(part, values, self.model(start.features, (), {}).requests, (), start)
 
         def read(given: Any) -> Any:
             """What a model reads is given outright, or as the key of one of its settings."""
@@ -211,7 +244,9 @@ class Resolver:
             copies = affordable_copies(requests[0].spec, copies)
             requests += [requests[0]._replace(copy=copy) for copy in dict.fromkeys(copies)]
         combined = tuple(self.model(member, (*within, name)) for member in dict.fromkeys(members))
-        return ModelSpec(part, values, tuple(requests), combined)
+        spec = ModelSpec(part, values, tuple(requests), combined)
+        kept = requests and self._inputs is None and selected(name, requests[0], select)
+        return replace(spec, select=select, selected=kept) if kept else spec
 
 
 def model_specs(names: Iterable[str], config: Config) -> tuple[ModelSpec, ...]:
@@ -223,10 +258,13 @@ def able_models(config: Config) -> list[str]:
     return [*filter(Resolver(config).can_learn, config.models)] or [*config.models]
 
 
-def say_left_out(listed: Iterable[str], models: Sequence[ModelSpec], config: Config) -> None:
-    """Name the listed models, and the members of `models`, that cannot learn the target."""
+def say_left_out(asked: Iterable[str], models: Sequence[ModelSpec], config: Config) -> None:
+    """Name the models and members that cannot learn the target, and searches that none takes up."""
+    taken = {key for model in with_members(models) if model.search for key in model.search.spaces}
+    for key in (key for key in config.searched if key not in taken):
+        log.warning(f"{key} is not searched: it is no setting of the models in this run.")
     resolver, used = Resolver(config), [model.name for model in models]
-    places = {"models": [name for name in listed if name not in used]}
+    places = {"models": [name for name in asked if name not in used]}
     places |= {model.name: resolver.left_out(model) for model in with_members(models)}
     for place, names in places.items():
         if names:
@@ -242,6 +280,15 @@ def parts_of(models: Iterable[ModelSpec]) -> list[ModelSpec | FeatureSpec]:
 
 
 def sections_of(specs: Iterable[ModelSpec | FeatureSpec]) -> dict[str, dict[str, Any]]:
-    """The whole sections of params.yaml that these parts read."""
-    values = (item for spec in specs for item in spec.settings.items())
-    return {key: asdict(value) for key, value in values if "." not in key}
+    """The whole sections of params.yaml that these parts read, with each search in words."""
+    specs = list(specs)
+    models = [spec for spec in specs if isinstance(spec, ModelSpec)]
+    values = [item for spec in specs for item in spec.settings.items()]
+    values += [("select", each.select) for m in models for each in m.samples if each.select]
+    sections = {key: asdict(value) for key, value in values if "." not in key}
+    for search in (model.search for model in models if model.search):
+        sections["search"] = {"trials": search.trials}
+        for key, space in search.spaces.items():
+            section, name = key.split(".")
+            sections.setdefault(section, {})[name] = described(space)
+    return sections

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from intona.config.papers import EVERYDAY, PAPERS, changed, preset, value_of
 from intona.config.places import PARAMS, project_folder
 from intona.config.schema import Config, CorpusConfig, SharedSettings
+from intona.config.spaces import split_searches
 from intona.registry import Registry
 from intona.runtime.errors import IntonaError, unknown
 
@@ -186,8 +187,10 @@ def _config(*trees: dict[str, Any]) -> Config:
     tree = functools.reduce(merged, trees)
     sections = _part_sections(tree["plugins"])
     # A plug-in's defaults are those of its dataclass.
-    values = validated({name: {} for name in sections} | tree, sections, SharedSettings)
-    config = Config(**{name: values.pop(name) for name in _OWN}, parts=values)
+    tree, searchable = {name: {} for name in sections} | tree, Registry(tree["plugins"]).searchable
+    tree, searched = split_searches(tree, sections, searchable, validated)
+    values = validated(tree, sections, SharedSettings)
+    config = Config(**{name: values.pop(name) for name in _OWN}, parts=values, searched=searched)
     if config.paper is not None and config.paper not in PAPERS:
         raise unknown("paper", config.paper, PAPERS)
     for key in sorted(set(config.paper_except) - set(EVERYDAY)):

@@ -38,6 +38,10 @@ def written(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def assignments(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={written(value)}" for key, value in values.items())
+
+
 def described(space: Space) -> str:
     return space if isinstance(space, str) else f"one of {' / '.join(map(written, space))}"
 

@@ -100,6 +100,10 @@ class Request(NamedTuple):
         return self.spec.part.views.get(self.view)
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return self.spec.columns[: self.width]
+
+    @property
     def whole(self) -> "Request":
         return Request(self.spec, self.copy)
 

@@ -43,6 +43,11 @@ class Clips:
     def first_columns(self, width: int | None) -> "Clips":
         return Clips(self.values[:, :width], self.starts, self.lengths, self.columns[:width])
 
+    def take_columns(self, positions: Ints) -> "Clips":
+        """A copy of these columns of these clips alone."""
+        clips = [self[i].take(positions, 1) for i in range(len(self))]
+        return Clips.of(clips, [self.columns[i] for i in positions])
+
     def frames(self, at_most: int | None = None) -> Floats:
         """A copy of these clips' frames, end to end; evenly thinned if there are too many."""
         ends = np.cumsum(self.lengths)

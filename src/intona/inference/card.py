@@ -4,8 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from intona.config.papers import statement
 from intona.config.schema import Config
 from intona.corpus.annotations import MODEL_LABELLED
 from intona.corpus.manifest import Manifest
@@ -113,6 +114,10 @@ class Card:
     earlier_corpora: tuple[str, ...] = ()  # That trained the head which it started from.
     transfers: tuple[Transfer, ...] = ()
     terms: Terms | None = None
+    paper: str = ""  # A sentence on the paper whose settings it has.
+    # By model, as -S takes them: the values that a search chose, and the subset of columns.
+    chosen: dict[str, str] = field(default_factory=dict)
+    subsets: dict[str, str] = field(default_factory=dict)
 
     @property
     def transfer_range(self) -> tuple[float, float]:
@@ -141,11 +146,17 @@ def card_of(manifest: Manifest, rows: Ints, config: Config, score: Score | None)
         marks=tuple(mark for mark, holds in applies.items() if holds),
         score=score,
         rating=Rating.of(manifest.target, manifest.ratings()[rows]) if manifest.numeric else None,
+        paper=statement(config),
     )
 
 
 def headline(model: str, card: Card) -> str:
     """What the model is and what it scored, in plain text."""
+    chosen = (f"Chosen for {name}: {values}." for name, values in card.chosen.items())
+    return " ".join(filter(None, [_summary(model, card), card.paper, *chosen]))
+
+
+def _summary(model: str, card: Card) -> str:
     target = f" for {card.rating.name} {card.rating.scale}" if card.rating else ""
     origin = marked(f"{model}{target}, trained on {', '.join(card.corpora)}", card.marks)
     if card.earlier_corpora:
@@ -213,6 +224,9 @@ def card_text(model: str, card: Card, encoders: Sequence[str]) -> str:
         *([f"Left out of the corpus: {card.skipped}."] if card.skipped else []),
         *([f"It starts from a head trained on {earlier}."] if earlier else []),
         *(f"Needs the pretrained encoder {_literal(name)}." for name in encoders),
+        *([_literal(card.paper)] if card.paper else []),
+        *(_literal(f"{name} reads only {kept}.") for name, kept in card.subsets.items()),
+        *(_literal(f"For {name}, a search chose {own}.") for name, own in card.chosen.items()),
         "",
         *_targets(card),
         "",
@@ -221,7 +235,8 @@ def card_text(model: str, card: Card, encoders: Sequence[str]) -> str:
     ]
     if score := card.score:
         lines += [
-            "Cross-validated with the same settings, and pooled over the folds.",
+            f"Cross-validated with the same {'search in each fold' if card.chosen else 'settings'}"
+            ", and pooled over the folds.",
             "",
             f"| Protocol | Folds | {' | '.join(score.scoring.titles.values())} |",
             "|---|---:|---:|---:|---:|",

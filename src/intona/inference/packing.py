@@ -1,17 +1,19 @@
 """A model's description into a bundle, and back. No setting that it needs comes from a default."""
 
 import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from intona.config.parts import Part, Values
 from intona.config.schema import Config
+from intona.config.spaces import assignments
 from intona.features.encoders.pooled import encoder_of
 from intona.features.sets import FeatureSpec
 from intona.inference.bundle import About, Described
 from intona.inference.card import Card
 from intona.inference.pretrained import stored_encoder, with_encoder
-from intona.models.interface import Model, ModelSpec
+from intona.models.interface import Model, ModelSpec, with_members
 from intona.registry import Registry, Resolver, parts_of, setting
 from intona.runtime.bundle_files import ABOUT, damaged
 from intona.runtime.errors import IntonaError, log
@@ -39,6 +41,17 @@ def _described(spec: ModelSpec | FeatureSpec) -> Described:
         return dataclasses.replace(known, columns=digest(spec.columns), table=spec.part.precomputed)
     features = (request.folder for request in spec.requests[:1])
     return dataclasses.replace(known, inputs=(*features, *(m.name for m in spec.members)))
+
+
+def with_choices(card: Card, model: ModelSpec, searches: Iterable[dict[str, Any]]) -> Card:
+    """The card with what each search chose, and the subset of columns that each model reads."""
+    subsets = {
+        each.name: assignments({k: v for k, v in _stored({"select": each.select}).items() if v})
+        for each in with_members([model])
+        if each.select
+    }
+    chosen = {search["model"]: assignments(search["chosen"]) for search in searches}
+    return dataclasses.replace(card, chosen=chosen, subsets=subsets)
 
 
 def pack(model: ModelSpec, labels: tuple[str, ...], card: Card, config: Config) -> About:
@@ -151,6 +164,9 @@ def unpack(folder: Path, about: About, machine: Config) -> ModelSpec:
         _compare(folder, spec, stored(spec.part, spec.name))
         trained |= _stored(spec.settings)
     for key, value in trained.items():
-        if setting(machine, key) not in (setting(defaults, key), value):
+        asked = setting(machine, key)
+        if key not in machine.searched and asked not in (setting(defaults, key), value):
             log.warning(f"{key} stays {value}, as the bundle was trained.")
+    if machine.select != defaults.select and not about.card.subsets:
+        log.warning("select is not applied: the bundle reads every column, as it was trained.")
     return model

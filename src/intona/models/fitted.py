@@ -21,6 +21,8 @@ def _as_learned(answers: Floats, state: Arrays) -> Floats:
 
 
 def _inputs(data: Data, state: Arrays) -> Data:
+    if "selected" in state:
+        return Data({copy: c.take_columns(state["selected"]) for copy, c in data.copies.items()})
     return data if data.members is None else replace(data, members=_as_learned(data.members, state))
 
 
@@ -34,7 +36,7 @@ def _answers(model: str, scores: Floats, state: Arrays) -> Floats:
     return probabilities
 
 
-def _learnable(task: Task, seen: Ints | Floats) -> tuple[Task, Arrays]:
+def _learnable(model: ModelSpec, task: Task, seen: Ints | Floats) -> tuple[Task, Arrays]:
     """The task as a model gets it, and the state that leads back to emotions or ratings."""
     if len(distinct := np.unique(seen)) < 2:
         raise IntonaError(
@@ -45,6 +47,8 @@ def _learnable(task: Task, seen: Ints | Floats) -> tuple[Task, Arrays]:
         )
     known = np.zeros(1, int) if task.numeric else distinct
     state: Arrays = {"known": np.isin(np.arange(task.classes), known)}
+    if model.selected:
+        state["selected"] = np.array(model.selected)
     if task.numeric:
         state["rating_scale"] = scale_of(np.asarray(seen, float))
     graded = None if task.graded is None else _as_learned(task.graded, state)
@@ -63,7 +67,7 @@ def fit_model(model: ModelSpec, task: Task, seen: Ints | Floats | None = None) -
     """
     if seen is None:
         seen = task.graded if task.numeric and task.graded is not None else task.labels
-    own, state = _learnable(task, seen)
+    own, state = _learnable(model, task, seen)
     fit = model.fit(own)
     familiar, novelties = fit_familiarity(own)
     # Doubt evens probabilities out. It would only pull a rating towards the mean.
@@ -95,7 +99,7 @@ class Predictor:
         self.scorer = model.load(state)
 
     def __call__(self, data: Data) -> Prediction:
-        output = self.scorer(_inputs(data, self.state))
+        output = self.scorer(data := _inputs(data, self.state))
         none = np.zeros((len(output.scores), 0), np.float32)
         embeddings = none if output.embeddings is None else output.embeddings
         found = None

@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from intona.config.parts import Part, Values
+from intona.config.schema import SelectConfig
+from intona.config.spaces import Space
 from intona.features.sets import Request
 from intona.features.store import Clips
 from intona.models.starts import Start
@@ -17,7 +19,7 @@ from intona.runtime.keys import digest
 
 Target = Literal["emotion", "rating"]  # A rating is any numeric column.
 ANY_TARGET: tuple[Target, ...] = get_args(Target)
-_RESERVED = ("known", "temperature", "rating_scale")  # What `fit_model` adds to a state.
+_RESERVED = ("known", "temperature", "rating_scale", "selected")  # `fit_model` adds these.
 
 
 @dataclass(frozen=True)
@@ -123,25 +125,60 @@ class Model(Part):
 
 
 @dataclass(frozen=True, eq=False)
+class Search:
+    """The settings of a model that each fold chooses for itself."""
+
+    spaces: Mapping[str, Space]  # By dotted key.
+    trials: int
+    candidate: Callable[[Values], "ModelSpec"]  # The model with a value for each of these keys.
+    samples: tuple["ModelSpec", ...]  # Candidates that, between them, read all that any does.
+
+
+@dataclass(frozen=True, eq=False)
 class ModelSpec:
-    """A model with its settings filled in."""
+    """A model with its settings filled in.
+
+    With a search, only its candidates are fitted. It has the first one's settings, and the
+    requests and members of all.
+    """
 
     part: Model
     settings: Values
     requests: tuple[Request, ...]  # Of the clean audio first, then of the altered copies.
     members: tuple["ModelSpec", ...]
     start: Start | None = None
+    select: SelectConfig | None = None  # Where it leaves columns out,
+    selected: tuple[int, ...] | None = None  # and the positions of those that it keeps.
+    search: Search | None = None
 
     @property
     def name(self) -> str:
         return self.part.name
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that it reads. A combining model has none."""
+        every = self.requests[0].columns if self.requests else ()
+        return tuple(every[i] for i in self.selected) if self.selected else every
+
+    @property
+    def samples(self) -> tuple["ModelSpec", ...]:
+        return self.search.samples if self.search else (self,)
+
+    @property
+    def graphs(self) -> dict[str, Any]:
+        """The settings of its graph under its name, or of its candidates' under their digests."""
+        own = filter(None, (each.settings.get("graph") for each in self.samples))
+        return {digest(graph) if self.search else self.name: graph for graph in own}
+
     @functools.cached_property
     def key(self) -> str:
         """Of all that decides what it learns from given recordings."""
         inputs = [(r.spec.key, r.folder) for r in self.requests], [m.key for m in self.members]
-        start = [self.start] if self.start else []
-        return digest(self.name, self.part.version, self.part.code, self.settings, inputs, *start)
+        more: list[object] = [each for each in (self.start, self.selected) if each]
+        if search := self.search:
+            more += [search.spaces, search.trials, [each.key for each in search.samples]]
+        return digest(self.name, self.part.version, self.part.code, self.settings, inputs, *more)
 
     @property
     def arguments(self) -> tuple[object, ...]:

@@ -1,8 +1,9 @@
 """What cross-validation yields: one model's predictions for each scored utterance."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,9 @@ class FoldDetail:
     chosen: dict[str, float]  # What inner validation picked, such as an epoch or a temperature.
     validation_uar: float  # NaN for a rating, and where nothing was held out.
     validation_ccc: float | None = None  # For a rating.
+    # For the model and each member that has a search: `model`, the `chosen` values by dotted key,
+    # their validation `score`, and the `settings` and `score` (None: failed) of the `candidates`.
+    searches: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
