@@ -114,7 +114,7 @@ def test_a_tie_within_rounding_has_no_winner(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("third", "standing"), [(3, "significantly above every other model."), (26, "above: cnn.")]
+    ("third", "standing"), [(3, "significantly above every other model."), (26, "above cnn.")]
 )
 def test_models_that_tie_for_first_are_compared_with_the_rest(third, standing):
     evaluation = with_hits({"cnn": (third,) * 3, "gcn": (27,) * 3, "svm": (27,) * 3})

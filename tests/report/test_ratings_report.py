@@ -27,7 +27,7 @@ def test_the_files_hold_numbers_from_which_the_scores_follow(tmp_path):
     write_results([evaluation := made_up_ratings()], tmp_path)
     write_plots([evaluation], tmp_path)
     scores = json.loads((tmp_path / "summary.json").read_text())["mine"]["svm"]
-    assert set(scores) == {"ccc", "pearson", "rmse"}
+    assert set(scores) - {"validation_ccc"} == {"ccc", "pearson", "rmse"}
     own = [row for row in rows(tmp_path / "predictions.csv") if row["model"] == "svm"]
     assert not [name for name in own[0] if name.startswith("p_")]
     for table in own, rows(tmp_path / "ratings" / "arousal-in-mine.svm.csv"):

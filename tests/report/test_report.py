@@ -4,16 +4,21 @@ import io
 import re
 import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import soundfile
+from crowded import MISPLACED_TEXT
 from made_up import made_up
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, calinski_harabasz_score
 
+from intona.config.papers import statement
 from intona.evaluation.statistics import interval
 from intona.report.diagnostics import Reliability, spread_ratio
+from intona.report.scoreboard import answer
+from intona.report.subject import Subject
 from intona.report.terminal import ranked_table
 from intona.report.write import REPORT_FILES, write_report
 
@@ -160,11 +165,46 @@ def test_the_spread_ratio_follows_from_calinski_harabasz(evaluation):
     assert np.isnan(spread_ratio(points, np.zeros_like(actual)))
 
 
-OVERFLOWING_TEXT = """() => [...document.querySelectorAll('svg text')].filter(text => {
-    const inner = text.getBoundingClientRect(), outer = text.closest('svg').getBoundingClientRect();
-    return inner.width && (inner.left < outer.left || inner.right > outer.right
-                           || inner.bottom > outer.bottom);
-}).map(text => text.textContent)"""
+def test_the_speaker_chart_has_every_model_and_the_counts(out):
+    svg = ElementTree.parse(out / "figures/speakers.svg")
+    names = [text.text for text in svg.findall("{*}text") if "=" in text.text]
+    by_name = {f"{row['Speaker']} (n\xa0=\xa016)": row for row in table(out, "speakers")}
+    assert sorted(names) == sorted(by_name)
+    grid = [float(line.get("x1")) for line in svg.findall("{*}line")[:6]]
+    for model, dots in zip(("gcn", "cnn"), svg.findall("{*}path"), strict=True):
+        xs = np.array(re.findall("M([0-9.]+)", dots.get("d")), float)
+        expected = [float(by_name[name][model]) for name in names]
+        assert (xs - grid[0]) / np.ptp(grid) == pytest.approx(expected, abs=0.005)
+
+
+def test_a_search_shows_each_folds_choice_and_its_candidates(tmp_path):
+    def searched(detail):
+        tried = [
+            {"settings": {"svm.c": c, "svm.copies": ["noise"]}, "score": score}
+            for c, score in ((1e-5 * int(detail.name), 0.7), (0.5, None))
+        ]
+        found = {"model": "svm", "chosen": tried[0]["settings"], "score": 0.7, "candidates": tried}
+        return replace(detail, searches=[found])
+
+    evaluation = made_up()
+    evaluation.runs[0] = replace(
+        evaluation.runs[0], details=tuple(map(searched, evaluation.runs[0].details))
+    )
+    assert "1e-05</td>" in write_report([evaluation], tmp_path).read_text("utf-8")
+    assert [list(row.values())[:6] for row in table(tmp_path, "search-svm")] == [
+        ["svm", "1", "0", "1e-05", "[noise]", "0.7"],
+        ["svm", "2", "0", "2e-05", "[noise]", "0.7"],
+    ]
+    assert [row["Validation UAR"] for row in table(tmp_path, "candidates-svm")] == ["0.7", ""] * 2
+    assert not (tmp_path / "tables/search-gcn.csv").exists()
+
+
+def test_a_papers_system_is_named_beside_the_scores():
+    evaluation = made_up(settings=["paper=tibetan"])
+    said = statement(evaluation.config)
+    assert "tibetan" in said
+    assert said in ranked_table(evaluation)
+    assert said in answer(Subject(evaluation), []).details
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -185,7 +225,7 @@ def test_the_page_in_a_browser(evaluation, out):
         for width in (1366, 375):
             page.set_viewport_size({"width": width, "height": 760})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate(OVERFLOWING_TEXT) == []
+            assert page.evaluate(MISPLACED_TEXT) == []
         page.click("h1")  # Browsers play audio only after a gesture.
         played = "async audio => { await audio.play(); return audio.duration }"
         assert 0.3 <= page.locator("audio").first.evaluate(played) < 0.6

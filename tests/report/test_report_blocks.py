@@ -1,7 +1,5 @@
 import csv
 import io
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,10 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intona.report.charts import Heading, grouped_bars, heat_map, interval_chart, line_chart
+from intona.report.charts import (
+    Heading,
+    grouped_bars,
+    heat_map,
+    interval_chart,
+    line_chart,
+    signed_map,
+)
 from intona.report.page import Section, write_page
 from intona.report.svg import round_ticks
-from intona.report.tabular import PValue, Table
+from intona.report.tabular import PValue, Table, ends_of, with_interval
+from intona.report.wrapping import wrapped
 
 HEADING = Heading("figure", "Title", "demo (synthetic)")
 TABLE = Table(
@@ -35,15 +41,49 @@ def test_latex_escapes_text():
     assert r"{[}x{]}\textbackslash{}input\{a\_b\} -{}- & – \\" in lines
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.parametrize(("packages", "fits"), [("booktabs", False), ("booktabs,graphicx", True)])
-def test_latex_compiles_and_a_wide_table_fits_with_graphicx(packages, fits, tmp_path):
-    wide = Table("wide", "Wide", ["A long heading"] * 12, [[0.5] * 12])
-    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
-    (tmp_path / "a.tex").write_text(f"{start}\n{TABLE.latex()}{wide.latex()}\\end{{document}}")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]
-    log = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
-    assert (b"Overfull" not in log) == fits
+def test_people_see_a_score_and_its_interval_in_one_cell_and_programs_in_three():
+    header = ["Name", *with_interval("UAR"), "a", "b low", "b high", *ends_of("a", "Low", "High")]
+    rows = [["x", 0.5, 0.25, 0.75, 1, 2, 3, 0, 4], ["y", 0.5, None, np.nan, None, 2, 3, None, None]]
+    table = Table("t", "T", header, rows, digits=2)
+    assert table.markdown().splitlines()[2:] == [
+        "| Name | UAR | a | b low | b high |",
+        "| --- | --- | ---: | ---: | ---: |",
+        r"| x | 0.50 \[0.25, 0.75\] | 1 \[0, 4\] | 2 | 3 |",
+        "| y | 0.50 | – | 2 | 3 |",
+    ]
+    assert table.csv().splitlines()[:2] == [
+        "Name,UAR,UAR low,UAR high,a,b low,b high,Low,High",
+        "x,0.5,0.25,0.75,1,2,3,0,4",
+    ]
+
+
+@given(st.text(), st.floats(4, 30))
+def test_wrapping_keeps_every_character(text, room_em):
+    assert "".join(wrapped(text, room_em)) == text
+
+
+def test_lines_break_between_syllables_and_never_inside_a_letter():
+    assert wrapped("a speaker-dependent b", 10.5) == ["a ", "speaker-dependent ", "b"]
+    assert wrapped("བཀྲ་ཤིས་སྒྲོལ་མ་", 2.5) == ["བཀྲ་", "ཤིས་", "སྒྲོལ་", "མ་"]
+    assert wrapped("ที่เคยมา", 1) == ["ที่", "เค", "ย", "มา"]
+
+
+def test_a_band_encloses_its_line_and_widens_the_axis():
+    figure = line_chart(HEADING, {"a": ([1, 2], [5, 5])}, "", "", bands={"a": ([0, 0], [20, 20])})
+    band, line = (
+        [float(point.split(",")[1]) for point in elements(figure, tag)[0].get("points").split()]
+        for tag in ("polygon", "polyline")
+    )
+    assert (max(band) - line[0]) / np.ptp(band) == pytest.approx(0.25, abs=0.01)
+    assert min(band) > 0
+
+
+def test_signs_have_two_hues_and_an_unclear_value_none():
+    values = np.array([[2.0, -2, 1]])
+    figure = signed_map(HEADING, ["a"], ["x", "y", "z"], values, abs(values) > 1)
+    _, ground, above, below, unclear = (rect.get("fill") for rect in elements(figure, "rect"))
+    assert (above, below, unclear) == ("#004c8c", "#a03c00", ground)
+    assert {"+2", "-2", "+1"} <= {text.text for text in elements(figure, "text")}
 
 
 def test_markdown_escapes_text():

@@ -82,8 +82,8 @@ def row_edges(top: float, labels: Sequence[Label], least_px: float) -> list[floa
 
 def named_rows(
     canvas: Canvas, names: Sequence[str], row_px: float, ticks: list[float], label: str
-) -> tuple[Scale, list[float], float]:
-    """Named rows over one horizontal scale: the scale, each row's middle, and their bottom."""
+) -> tuple[Scale, list[float], list[float]]:
+    """Named rows over one horizontal scale: the scale, the rows' middles, and their edges."""
     labels = list(map(Label, names))
     left = MARGIN + 8 + max(name.width for name in labels)
     x = Scale(ticks[0], ticks[-1], left, canvas.width - MARGIN - 42)
@@ -92,4 +92,4 @@ def named_rows(
     for name, y in zip(labels, middles, strict=True):
         canvas.text(left - 8, y, name, "end")
     x_axis(canvas, x, named(ticks), edges[-1], label)
-    return x, middles, edges[-1]
+    return x, middles, edges

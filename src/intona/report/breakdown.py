@@ -37,6 +37,8 @@ def emotions(subject: Subject) -> list[Block]:
     heading = subject.heading("recall", "Recall by emotion, %")
     first, *others = matrices
     return [
+        "A row of the matrix shows what one emotion's utterances were taken for. Its diagonal is "
+        "recall: the share of each emotion that was recognised.",
         first,
         heat_map(heading, subject.ranking, labels, recalls)
         if others

@@ -1,7 +1,7 @@
 """The kinds of chart. Each takes a `Heading` and plain numbers, and leaves out any NaN."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from intona.report.svg import (
     INK,
     MARGIN,
     MUTED,
+    Canvas,
     Figure,
     colour,
     round_ticks,
@@ -47,6 +48,15 @@ _MOST_MARKED = 20  # A line with more points has no dots.
 
 def _path(points: Sequence[tuple[float, float]]) -> str:
     return " ".join(f"{a:.1f},{b:.1f}" for a, b in points)
+
+
+def _dots(
+    canvas: Canvas, points: Iterable[Sequence[float]], index: int, size_px: float, opacity: float
+) -> None:
+    """One path, which takes a fifth of the bytes of as many circles."""
+    path = "".join(f"M{round(a, 1):g} {round(b, 1):g}h0" for a, b in points)
+    style = {"stroke": colour(index), "stroke_linecap": "round"}
+    canvas.add("path", "", d=path, opacity=opacity, stroke_width=size_px, **style)
 
 
 def line_chart(
@@ -111,8 +121,8 @@ def scatter(heading: Heading, groups: Mapping[str, Floats], x_label: str, y_labe
     xs, ys = np.vstack(list(groups.values())).T
     x, y = xy_axes(canvas, named(ticks_for(xs)), ticks_for(ys), x_label, y_label)
     for index, points in enumerate(groups.values()):
-        for a, b in points[np.isfinite(points).all(1)].tolist():
-            canvas.add("circle", cx=x(a), cy=y(b), r=3, fill=colour(index), opacity=0.8)
+        finite = points[np.isfinite(points).all(1)].tolist()
+        _dots(canvas, ((x(a), y(b)) for a, b in finite), index, 6, 0.8)
     return canvas.figure(heading.name)
 
 
@@ -125,10 +135,8 @@ def identity_scatter(
     pixels = np.array([(x(a), y(b)) for a, b in points.tolist()])
     dots, counts = np.unique((pixels / _DOT_PX).round() * _DOT_PX, axis=0, return_counts=True)
     shades = np.ceil(_SHADES * np.sqrt(counts / max(counts.max(), 4)))
-    style = {"stroke": colour(0), "stroke_width": str(_DOT_PX), "stroke_linecap": "round"}
     for shade in np.unique(shades).tolist():
-        path = "".join(f"M{a:g} {b:g}h0" for a, b in dots[shades == shade].tolist())
-        canvas.add("path", "", d=path, opacity=0.1 + 0.9 * shade / _SHADES, **style)
+        _dots(canvas, dots[shades == shade].tolist(), 0, _DOT_PX, 0.1 + 0.9 * shade / _SHADES)
     canvas.line(x.start_px, y.start_px, x.end_px, y.end_px, stroke=INK, stroke_dasharray="4")
     return canvas.figure(heading.name)
 
@@ -178,18 +186,16 @@ def interval_chart(
     if series:
         canvas.legend([first, *series])
     canvas.y += 12
-    top, step = canvas.y, min(6, 24 / max(1, len(series)))
+    step = min(6, 24 / max(1, len(series)))
     depth = step * len(series)  # Each series has its own height, so that equal scores all show.
-    x, middles, bottom = named_rows(
-        canvas, list(intervals), 24 + depth, round_ticks(*limits), label
-    )
+    x, middles, edges = named_rows(canvas, list(intervals), 24 + depth, round_ticks(*limits), label)
+    for edge in edges if series else ():
+        canvas.line(MARGIN, edge, canvas.width - 4, edge)
     at = x(reference[1])
-    canvas.line(at, top, at, bottom, stroke=MUTED, stroke_dasharray="4")
-    canvas.text(at, top - 9, reference[0], "middle", fill=MUTED)
+    canvas.line(at, edges[0], at, edges[-1], stroke=MUTED, stroke_dasharray="4")
+    canvas.text(at, edges[0] - 9, reference[0], "middle", fill=MUTED)
     for middle, (estimate, low, high, *_) in zip(middles, intervals.values(), strict=True):
         y = middle - depth / 2
-        if series:
-            canvas.line(MARGIN, y - 11, canvas.width - 4, y - 11)
         if math.isfinite(low) and math.isfinite(high):
             canvas.line(x(low), y, x(high), y, stroke=colour(0), stroke_width=2)
         if math.isfinite(estimate):
@@ -197,10 +203,8 @@ def interval_chart(
             style = {"font_size": "11.5", "fill": colour(0) if series else INK}
             canvas.text(canvas.width - 4, y, f"{estimate:z.{digits}f}", "end", **style)
     for index, values in enumerate(series.values(), 1):
-        for middle, value in zip(middles, values, strict=True):
-            if math.isfinite(value):
-                y = middle - depth / 2 + 2 + index * step
-                canvas.add("circle", cx=x(value), cy=y, r=3.2, fill=colour(index))
+        drop, each = 2 + index * step - depth / 2, zip(values, middles, strict=True)
+        _dots(canvas, ((x(v), y + drop) for v, y in each if math.isfinite(v)), index, 6.5, 1)
     return canvas.figure(heading.name)
 
 

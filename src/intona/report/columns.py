@@ -15,7 +15,8 @@ class Column:
 
     heading: str
     cells: Sequence[str]
-    numeric: bool  # Numbers are aligned to the right, and never wrap.
+    numeric: bool  # Numbers never wrap.
+    right: bool  # Aligned to the right.
 
 
 @dataclass(frozen=True)

@@ -94,9 +94,10 @@ def calibration(subject: Subject) -> list[Block]:
     heading = subject.heading("calibration", "Accuracy at each level of confidence")
     header = ["Model", "Accuracy", "Confidence", "ECE", "Brier"]
     return [
-        "Confidence is the top probability. A model below the diagonal is overconfident. ECE is "
-        f"the mean gap to the diagonal over {_BINS} bins; bins of fewer than {_FEWEST_IN_BIN} "
-        "utterances are not drawn. For ECE and the Brier score, lower is better.",
+        "Confidence is the probability that a model gives its own answer. A model below the "
+        "diagonal is overconfident. The expected calibration error (ECE) is the mean gap to the "
+        f"diagonal over {_BINS} bins; bins of fewer than {_FEWEST_IN_BIN} utterances are not "
+        "drawn. The Brier score is the probabilities' squared error. For both, lower is better.",
         line_chart(heading, series, "confidence", "accuracy", y_limits=(0, 1), diagonal=True),
         subject.table("calibration", "Calibration", header, rows),
     ]
@@ -124,6 +125,11 @@ def mean_spread_ratio(evaluation: Evaluation, model: str) -> float:
     return float(np.mean(defined)) if defined else np.nan
 
 
+def _loss(subject: Subject) -> str:
+    config = subject.evaluation.config
+    return "searched" if "model.loss" in config.searched else config.model.loss
+
+
 def embedding_figure(subject: Subject, run: Predictions) -> Block:
     """A sample of the largest scored fold on its two principal components."""
     fold = int(np.bincount(run.folds).argmax())
@@ -134,15 +140,15 @@ def embedding_figure(subject: Subject, run: Predictions) -> Block:
     points = np.pad(centred @ axes.T, ((0, 0), (0, 2 - len(axes))))
     actual = subject.evaluation.actual[run.rows[kept]]
     groups = {label: points[actual == i] for i, label in enumerate(subject.labels)}
-    title = f"{run.model}, loss {subject.evaluation.config.model.loss}: embeddings"
+    title = f"{run.model}, loss {_loss(subject)}: embeddings"
     heading = subject.heading(
         f"embeddings-{run.model}", f"{title} of fold {run.details[fold].name}"
     )
-    return scatter(heading, groups, "first principal component", "second")
+    return scatter(heading, groups, "first principal component", "second principal component")
 
 
 def embeddings(subject: Subject) -> list[Block]:
-    evaluation, loss = subject.evaluation, subject.evaluation.config.model.loss
+    evaluation, loss = subject.evaluation, _loss(subject)
     firsts = [evaluation.runs_of(model)[0] for model in subject.ranking]
     runs = [run for run in firsts if run.embeddings.shape[1]]
     if not runs:
@@ -154,10 +160,11 @@ def embeddings(subject: Subject) -> list[Block]:
     other = next(name for name in LOSSES if name != loss)
     caption = "Spread within emotions over spread between them"
     return [
-        f"The networks were trained with {LOSSES[loss]}. Center loss pulls each utterance towards "
-        "its emotion's centre, which should tighten the clusters and lower the ratio. To compare, "
-        f"run again with -S model.loss={other}. Each plot shows up to {_MOST_POINTS} scored "
-        "utterances of one fold; the ratio uses all dimensions and is the mean over the folds.",
+        "An embedding is a network's inner summary of an utterance. The networks were trained with "
+        f"{LOSSES.get(loss, 'the loss that each fold chose')}. Center loss pulls each utterance "
+        "towards its emotion's centre, which should tighten the clusters and lower the ratio. To "
+        f"compare, run again with -S model.loss={other}. Each plot shows up to {_MOST_POINTS} "
+        "scored utterances of one fold; the ratio uses all dimensions and is the mean over folds.",
         figures[0],
         subject.table("spread", caption, ["Model", "Loss", "Within / between"], rows, digits=2),
         Folded("The other networks", figures[1:]),

@@ -52,7 +52,7 @@ def _cell(text: str, column: Column, wrap_em: float | None) -> str:
     if wrap_em is None:
         return latex_text(text)
     broken = r"\allowbreak{}".join(map(latex_text, pieces(text, wrap_em, _ems)))
-    side = r"\raggedleft" if column.numeric else r"\raggedright"
+    side = r"\raggedleft" if column.right else r"\raggedright"
     return side + " " + broken.replace(r" \allowbreak{}", " ")
 
 
@@ -61,7 +61,7 @@ def _tabulars(part: Sequence[Fitted]) -> Iterator[list[str]]:
     columns, widths = [fitted.column for fitted in part], widths_em(part, _ROOM_EM, _GAP_EM)
     wraps = [w if w < fitted.most_em else None for fitted, w in zip(part, widths, strict=True)]
     alignment = "".join(
-        f"p{{{wrap:.2f}em}}" if wrap else "r" if column.numeric else "l"
+        f"p{{{wrap:.2f}em}}" if wrap else "r" if column.right else "l"
         for column, wrap in zip(columns, wraps, strict=True)
     )
     end = r" \tabularnewline" if wraps[-1] else r" \\"  # \raggedright redefines the latter.

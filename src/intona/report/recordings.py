@@ -72,7 +72,11 @@ def mistakes(subject: Subject) -> list[Block]:
     count, worst = _worst(subject, run)
     if not count:
         return [f"{subject.best} made no mistake."]
-    title, fact, measure = "{}, taken for {}", "the model was {:.0%} sure", "Probability"
+    title, fact, measure = (
+        "Labelled {}, predicted {}",
+        "the model's confidence: {:.1%}",
+        "Probability",
+    )
     kind, which = "most confident mistakes", f"most confident of the {counted(count, 'mistake')}"
     if subject.numeric:
         title, fact, measure = "Rated {:.3g}, predicted {:.3g}", "off by {:.3g}", "Error"
@@ -96,9 +100,8 @@ def mistakes(subject: Subject) -> list[Block]:
     header = ["Path", "Speaker", "Actual", "Predicted", measure]
     caption = f"{subject.best}: the {kind}"
     return [
-        f"The {which} of {subject.best} with seed "
-        f"{run.seed}. Listen for wrong labels. Clips are levelled, and cut to their middle "
-        f"{CLIP_S:g} s.",
+        f"The {which} of {subject.best} with seed {run.seed}. Listen for wrong labels. "
+        f"Clips play at one volume, and are cut to their middle {CLIP_S:g} s.",
         *clips,
         Folded("Table", [subject.table("mistakes", caption, header, rows)]),
     ]
@@ -155,10 +158,10 @@ def acoustics(subject: Subject) -> list[Block]:
         pitch = float(np.median(found)) if found else None
         rows.append([label, pitch, len(found), float(np.median(levels[label])), len(levels[label])])
     blocks: list[Block] = [
-        f"F0 is the median over the voiced frames in the middle {F0_CLIP_S:g} s of up to {each} "
-        f"utterances per {'range' if manifest.numeric else target}, spread over the speakers. "
-        "Level is the RMS of every utterance as recorded. The boxes show the median, the quartiles "
-        "and the 5th and 95th percentiles."
+        f"F0 (pitch) is the median over the voiced frames in the middle {F0_CLIP_S:g} s of up to "
+        f"{each} utterances per {'range' if manifest.numeric else target}, spread over the "
+        "speakers. Level is the RMS of every utterance as recorded. A box spans the quartiles, and "
+        "its line the 5th to 95th percentiles; the number is the median."
     ]
     if unreadable:
         lost = f"The audio of {counted(unreadable, 'sampled utterance')} could not be read."
@@ -169,7 +172,11 @@ def acoustics(subject: Subject) -> list[Block]:
     header = [target.capitalize(), "F0 (Hz)", "Utterances for F0", "Level (dBFS)", "Utterances"]
     return [
         *blocks,
-        box_chart(subject.heading("level", f"Level by {target}"), levels, "dBFS"),
+        box_chart(
+            subject.heading("level", f"Level by {target}"),
+            levels,
+            "dBFS; 0 is the loudest that a file can hold",
+        ),
         Folded(
             "Table", [subject.table("acoustics", "Median F0 and level", header, rows, digits=1)]
         ),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
+from intona.config.papers import statement
 from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.jackknife import CONFIDENCE
 from intona.evaluation.statistics import (
@@ -27,10 +28,10 @@ def _standing(subject: Subject) -> str:
     close = {b: p for a, b, p in pairs if a in first and b not in first and p >= SIGNIFICANCE}
     if len(first) > 1:
         if close:
-            return f" They are not significantly above: {', '.join(close)}."
+            return f" They are not significantly above {joined(list(close))}."
         return " They are significantly above every other model."
     if close:
-        return f" Its lead is not significant over: {', '.join(close)}."
+        return f" Its lead over {joined(list(close))} is not significant."
     return " Its lead over every other model is significant."
 
 
@@ -56,6 +57,7 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
         f"{counted(len(evaluation.runs[0].rows), 'utterance')} scored, "
         f"{target}, {counted(subject.seeds, 'seed')}.",
     ]
+    details += filter(None, [statement(evaluation.config)])
     if human := subject.humans.scores:
         own = f"{subject.best} {subject.humans.in_place(subject.best):.3f}"
         details.insert(
@@ -99,11 +101,13 @@ def models(subject: Subject) -> list[Block]:
         + " Picking the best of several models flatters its score." * (len(subject.places) > 1)
         + "".join(f" {tie}" for tie in ties(subject.places, title)),
         *(_chart(subject, m, guess[m]) for m in (key, "rmse" if subject.numeric else "accuracy")),
-        subject.table("models", f"Scores with {CONFIDENCE:.0%} intervals", header, rows),
+        subject.table(
+            "models", f"Scores, with {CONFIDENCE:.0%} intervals in brackets", header, rows
+        ),
         f"The row '{BASELINE}' is a baseline that sees only each utterance's {joined(FACTORS)}.",
         *subject.human_notes,
         Folded(
-            "Each of those alone",
+            "That baseline with one of these at a time",
             [
                 subject.table(
                     "baseline",
@@ -135,9 +139,9 @@ def comparisons(subject: Subject) -> list[Block]:
     ]
     own = len(subject.ranking) - 1
     blocks: list[Block] = [
-        "Both models of a pair are scored on the same utterances. The p-values are corrected for "
-        f"{counted(len(pairs), 'pair')} by Holm's method, and a difference is significant "
-        f"below {SIGNIFICANCE:.2f}. The intervals are not corrected.",
+        "Both models of a pair are scored on the same utterances. A difference is significant if "
+        f"p (Holm), its p-value corrected for {counted(len(pairs), 'pair')}, is below "
+        f"{SIGNIFICANCE:.2f}. The {CONFIDENCE:.0%} intervals in brackets are not corrected.",
         subject.table(
             "best-against-others", f"{subject.best} against the others", header, rows[:own]
         ),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from intona.report.wrapping import screen_ems, wrapped
+from intona.report.wrapping import screen_ems, stacks, wrapped
 
 # Narrow enough that the text can be read on a phone and in one column of a paper.
 WIDTH = 440
@@ -41,13 +41,18 @@ def text_width(text: str) -> float:
     return FONT_PX * screen_ems(text)
 
 
+def _line_px(text: str, size_px: float = FONT_PX) -> float:
+    return 2 * size_px if stacks(text) else LINE_PX
+
+
 class Label:
     """A whole name, on as many lines as it needs."""
 
     def __init__(self, text: str, room_px: float = LABEL_PX) -> None:
         self.lines = wrapped(text, room_px / FONT_PX)
         self.width = max(text_width(line.rstrip()) for line in self.lines)
-        self.height = LINE_PX * len(self.lines)
+        self.line_px = _line_px(text)
+        self.height = self.line_px * len(self.lines)
 
 
 @dataclass(frozen=True)
@@ -104,13 +109,13 @@ class Canvas:
         self, x: float, y: float, text: str | Label, anchor: str = "start", **style: str
     ) -> None:
         """Text whose middle height is at `y`."""
-        first, *rest = [text] if isinstance(text, str) else text.lines
-        y += 0.35 * FONT_PX - LINE_PX * len(rest) / 2
+        (first, *rest), step = ([text], 0) if isinstance(text, str) else (text.lines, text.line_px)
+        y += 0.35 * FONT_PX - step * len(rest) / 2
         element = self.add("text", first.rstrip(), x=x, y=y, text_anchor=anchor, **style)
         for before, line in itertools.pairwise([first, *rest]):
             if before.endswith(" "):  # Takes no room, but lets a search find the whole name.
                 _element(element, "tspan", " ", font_size=0)
-            _element(element, "tspan", line.rstrip(), x=x, dy=LINE_PX)
+            _element(element, "tspan", line.rstrip(), x=x, dy=step)
 
     def turned(
         self, x: float, y: float, text: Label, anchor: str, degrees: int = 90, **style: str
@@ -131,17 +136,17 @@ class Canvas:
     def _paragraph(self, text: str, size_px: float, **style: float | str) -> None:
         room_em = (self.width - 2 * MARGIN) / size_px / (1.12 if "font_weight" in style else 1)
         for line in filter(None, wrapped(" ".join(text.split()), room_em)):
-            self.y += LINE_PX
+            self.y += _line_px(text, size_px)
             self.add("text", line.rstrip(), x=MARGIN, y=self.y, font_size=size_px, **style)
 
     def legend(self, names: Sequence[str]) -> None:
-        x, height = float(MARGIN), LINE_PX
+        x, height = float(MARGIN), 0.0
         for index, name in enumerate(names):
             label = Label(name, self.width - 2 * MARGIN - 15)
             if x > MARGIN and x + 15 + label.width > self.width - MARGIN:
-                x, self.y, height = MARGIN, self.y + height, LINE_PX
-            self.add("circle", cx=x + 5, cy=self.y + 6, r=5, fill=colour(index))
-            self.text(x + 15, self.y + 6 + (label.height - LINE_PX) / 2, label)
+                x, self.y, height = MARGIN, self.y + height, 0
+            self.add("circle", cx=x + 5, cy=self.y - 3 + label.line_px / 2, r=5, fill=colour(index))
+            self.text(x + 15, self.y - 3 + label.height / 2, label)
             x, height = x + 27 + label.width, max(height, label.height)
         self.y += height + 6
 

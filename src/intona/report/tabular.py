@@ -67,11 +67,14 @@ class Table:
             if isinstance(heading, _End):
                 of = one_line(heading.of)
                 at = max(i for i, column in enumerate(found) if column.heading == of)
-                bounded = map(self._bounded, found[at].cells, cells, next(each)[1])
-                found[at] = replace(found[at], cells=list(bounded))
+                both = list(map(self._bounded, found[at].cells, cells, next(each)[1]))
+                # On the right, an estimate without an interval would stand under the upper ends.
+                right = all(cell.endswith("]") or cell == _UNDEFINED for cell in both)
+                found[at] = replace(found[at], cells=both, right=right)
             else:
                 numeric = not any(isinstance(cell, str) for cell in cells)
-                found.append(Column(one_line(heading), list(map(self.shown, cells)), numeric))
+                shown = list(map(self.shown, cells))
+                found.append(Column(one_line(heading), shown, numeric, right=numeric))
         return found
 
     def _bounded(self, estimate: str, low: Value, high: Value) -> str:
@@ -104,7 +107,7 @@ class Table:
             return f"| {' | '.join(map(markdown_text, cells))} |"
 
         columns = self.columns
-        rule = ["---:" if column.numeric else "---" for column in columns]
+        rule = ["---:" if column.right else "---" for column in columns]
         header, *rows = zip(*([column.heading, *column.cells] for column in columns), strict=True)
         caption = markdown_text(self.full_caption)
         return "\n".join([caption, "", *map(line, [header, rule, *rows]), ""])

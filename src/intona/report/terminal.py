@@ -1,5 +1,6 @@
 """The short ranked table that ends a run."""
 
+from intona.config.papers import statement
 from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.export import described
 from intona.evaluation.jackknife import CONFIDENCE
@@ -31,6 +32,7 @@ def ranked_table(evaluation: Evaluation) -> str:
         + (f", mean of {seeds} seeds" if seeds > 1 else ""),
         *("  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in rows),
         *ties(subject.places, first),
+        *filter(None, [statement(evaluation.config)]),
         inference.description,
         *subject.human_notes,
         f"({BASELINE}) sees only the {joined(FACTORS)}.",

@@ -30,12 +30,17 @@ def screen_ems(text: str) -> float:
     return sum(map(ems, unicodedata.normalize("NFD", text)))
 
 
+def stacks(text: str) -> bool:
+    """Whether marks pile up over and under the letters, as in Tibetan, Thai and Indic scripts."""
+    return any("\u0900" <= c < "\u1e00" and unicodedata.category(c) == "Mn" for c in text)
+
+
 def _words(text: str) -> list[str]:
     return re.findall("[^ ]+ *| +", text)
 
 
 def _syllables(word: str) -> list[str]:
-    return re.split(f"(?<=[-_/,{_TSHEG}])(?! |$)", word)
+    return re.split(f"(?<=[-_/,{_TSHEG}])(?! |$)|(?<=.)(?=[{_THAI_FIRST}])", word)
 
 
 def _letters(syllable: str) -> list[str]:

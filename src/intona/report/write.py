@@ -7,6 +7,7 @@ from intona.evaluation.results import Evaluation
 from intona.report import breakdown, by_group, diagnostics, rater_tables, recordings, scoreboard
 from intona.report.methods import methods
 from intona.report.page import REPORT_FILES, Block, Section, write_page
+from intona.report.searches import searches
 from intona.report.subject import Subject
 
 __all__ = ["REPORT_FILES", "write_report"]
@@ -21,6 +22,7 @@ def _sections(subject: Subject, part: str) -> list[Section]:
         "": [scoreboard.answer(subject, warnings)],
         "Models": scoreboard.models(subject),
         "Paired tests": scoreboard.comparisons(subject),
+        "Search": searches(subject),
         "Raters": rater_tables.raters(subject),
         "Emotions": breakdown.emotions(subject) if emotions else [],
         "Ratings": [] if emotions else breakdown.ratings(subject),
