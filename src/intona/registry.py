@@ -106,8 +106,12 @@ def setting(root: Any, key: str) -> Any:
     return root
 
 
-def _check_for_rating(spec: ModelSpec | FeatureSpec, target: str) -> None:
-    if "model" in spec.settings and spec.settings["model"].loss == "ce_center":
+def _check_for_target(spec: ModelSpec | FeatureSpec, target: str) -> None:
+    if (
+        target != EMOTION
+        and "model" in spec.settings
+        and spec.settings["model"].loss == "ce_center"
+    ):
         raise IntonaError(
             f"model.loss=ce_center needs emotions, and {target} is a number. Set model.loss=ce."
         )
@@ -187,9 +191,8 @@ class Resolver:
                 f"{name} cannot learn the target {target}{why}. Choose from: {', '.join(able)}."
             )
         samples = _every_sample(model := self.model(name))
-        for each in samples if self._kind == "rating" else ():
-            for spec in parts_of([each]):
-                _check_for_rating(spec, target)
+        for spec in (spec for each in samples for spec in parts_of([each])):
+            _check_for_target(spec, target)
         if names := [column for names in self._options("select.columns") for column in names]:
             columns = {column: 0 for m in samples for r in m.requests[:1] for column in r.columns}
             positions([*columns], names, f"select.columns for {name}")

@@ -185,3 +185,43 @@ def test_a_search_belongs_to_the_models_that_read_its_key(tiny, caplog):
 def test_optuna_loads_only_for_a_search_that_needs_it():
     code = "import json, sys, intona.api; print(json.dumps('optuna' in sys.modules))"
     assert json.loads(subprocess.check_output([sys.executable, "-c", code])) is False
+
+
+PLUGIN = """
+from dataclasses import dataclass
+from typing import Any
+from sklearn.neighbors import KNeighborsClassifier
+import intona
+
+@dataclass(frozen=True)
+class Near:
+    count: int | None = 3
+    notes: Any = ()
+
+near = intona.classifier(
+    "near", lambda settings: KNeighborsClassifier(settings.count), "frame35", settings=Near
+)
+"""
+
+
+def test_a_plug_ins_setting_is_searched_with_a_subset(trial, features, tmp_path):
+    (file := tmp_path / "near.py").write_text(PLUGIN)
+    settings = "near.count=1..2", "near.notes=[a,b]", "select.groups=[energy]"
+    searched = trial("near", f"plugins=[{file}]", *settings)
+    (search,) = run_of(searched, features).details[0].searches
+    assert [each["settings"] for each in search["candidates"]] == [
+        {"near.count": n} for n in (1, 2)
+    ]
+    (state,) = api.fit_bundle(replace(searched, folds=[]), features).states.values()
+    assert len(state["mean"]) == 2 * 4  # The mean and deviation of the four columns of energy.
+
+
+@pytest.mark.parametrize("protocol", ["loso", "random", "test2", "test3", "test4"])
+def test_nested_folds_are_the_validation_parts_and_validate_within_themselves(tiny, protocol):
+    config = tiny(f"split.protocol={protocol}", "demo.speakers=8", "demo.sentences=4")
+    manifest = api.read_corpus("demo", config)
+    fold = make_folds(manifest, config.split)[0]
+    parts = nested_folds(manifest, config.split, fold)
+    for part, (fit, held) in zip(parts, fold.inner, strict=True):
+        assert ({*part.train}, {*part.test}) == ({*fold.train[fit]}, {*fold.train[held]})
+        assert part.inner and not any({*a} & {*b} for a, b in part.inner)

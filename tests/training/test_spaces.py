@@ -38,6 +38,11 @@ def test_one_value_is_no_search():
     assert not with_overrides(load_config(["rnn.hidden=8..16"]), ["rnn.hidden=8"]).searched
 
 
+def test_a_list_past_the_limit_is_refused_at_once():
+    with pytest.raises(IntonaError, match="lists over 1000 values"):
+        load_config({"rnn.hidden": range(1, 10**12)})
+
+
 def test_python_values_and_a_file_give_spaces(tmp_path):
     (tmp_path / "p.yaml").write_text("model:\n  dropout: 0.1..0.5\n  epochs:\n  - 3\n  - 5\n")
     given = {"rnn.hidden": range(8, 25, 8), "gmm.relevance": np.array([1.5, 3])}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import re
 import typing
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ Space = tuple[Any, ...] | str  # The values, or a range such as "0.1..0.5" with 
 Check = Callable[[Any, Mapping[str, Any]], dict[str, Any]]
 
 _RANGE = re.compile(r"\s*(\S+?)\s*\.\.\s*(\S+)\s*")
+MOST_VALUES = 1000  # In one list, as in search.trials.
 _DOUBLING = ("gmm.components",)  # Mixtures grow by splitting each component.
 
 
@@ -51,8 +53,11 @@ def _depth(value: Any) -> int:
     return 1 + max(map(_depth, value), default=0) if isinstance(value, tuple | list) else 0
 
 
-def _allowed_depth(kind: Any) -> int:
-    is_list = (typing.get_origin(kind) or kind) in (tuple, list, Sequence)
+def _allowed_depth(kind: Any) -> float:
+    origin = typing.get_origin(kind)
+    if kind in (Any, object, tuple, list, Sequence, dict) or origin in (dict, Mapping):
+        return math.inf  # The type does not tell a list of values from one value.
+    is_list = origin in (tuple, list, Sequence)
     return is_list + max(map(_allowed_depth, typing.get_args(kind)), default=0)
 
 
@@ -64,16 +69,18 @@ def _spaces(tree: Any, kinds: Mapping[str, Any], prefix: str = "") -> Iterator[t
         if dataclasses.is_dataclass(kind):
             yield from _spaces(value, typing.get_type_hints(kind), f"{prefix}{name}.")
             continue
-        value = np.asarray(value).tolist() if isinstance(value, range | np.ndarray) else value
+        if isinstance(value, range | np.ndarray):
+            value = np.asarray(value[: MOST_VALUES + 1] if np.iterable(value) else value).tolist()
         numeric = {int, float} & {kind, *typing.get_args(kind)} and not _allowed_depth(kind)
         is_range = numeric and isinstance(value, str) and _RANGE.fullmatch(value)
-        is_mapping = (typing.get_origin(kind) or kind) is dict
-        if is_range or (_depth(value) > _allowed_depth(kind) and value and not is_mapping):
+        if is_range or (_depth(value) > _allowed_depth(kind) and value):
             yield f"{prefix}{name}", value
 
 
 def _space(key: str, given: Any, typed: Callable[[Any], Any]) -> Space:
     if not (isinstance(given, str) and (found := _RANGE.fullmatch(given))):
+        if len(given) > MOST_VALUES:
+            raise IntonaError(f"{key} lists over {MOST_VALUES} values. Give a range, as in 1..50.")
         return tuple({written(value): value for value in map(typed, given)}.values())
     if "..." in given:
         raise IntonaError(f"{key} cannot be {given}. Write a range with two dots, as in 0.1..0.5.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from intona.config.parts import Part, Values
-from intona.config.schema import Config
+from intona.config.schema import Config, SelectConfig
 from intona.config.spaces import assignments
 from intona.features.encoders.pooled import encoder_of
 from intona.features.sets import FeatureSpec
@@ -43,13 +43,13 @@ def _described(spec: ModelSpec | FeatureSpec) -> Described:
     return dataclasses.replace(known, inputs=(*features, *(m.name for m in spec.members)))
 
 
+def _subset(select: SelectConfig) -> str:
+    return assignments({key: value for key, value in _stored({"select": select}).items() if value})
+
+
 def with_choices(card: Card, model: ModelSpec, searches: Iterable[dict[str, Any]]) -> Card:
     """The card with what each search chose, and the subset of columns that each model reads."""
-    subsets = {
-        each.name: assignments({k: v for k, v in _stored({"select": each.select}).items() if v})
-        for each in with_members([model])
-        if each.select
-    }
+    subsets = {each.name: _subset(each.select) for each in with_members([model]) if each.select}
     chosen = {search["model"]: assignments(search["chosen"]) for search in searches}
     return dataclasses.replace(card, chosen=chosen, subsets=subsets)
 
@@ -167,6 +167,7 @@ def unpack(folder: Path, about: About, machine: Config) -> ModelSpec:
         asked = setting(machine, key)
         if key not in machine.searched and asked not in (setting(defaults, key), value):
             log.warning(f"{key} stays {value}, as the bundle was trained.")
-    if machine.select != defaults.select and not about.card.subsets:
-        log.warning("select is not applied: the bundle reads every column, as it was trained.")
+    searched = any(key.startswith("select.") for key in machine.searched)
+    if not searched and _subset(machine.select) not in ("", *about.card.subsets.values()):
+        log.warning("select is not applied: the bundle reads the columns that it was trained on.")
     return model

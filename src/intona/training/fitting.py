@@ -151,7 +151,8 @@ def run(jobs: Iterable[Job], settings: RunConfig, may_fail: bool = False) -> dic
     It returns the causes of the failures, by the job's path.
     """
     every = {each.path: each for job in jobs for each in job.with_members()}
-    waiting, failed = {path: job for path, job in every.items() if not read_entry(path)}, {}
+    waiting = {path: job for path, job in every.items() if read_entry(path) is None}
+    failed: dict[Path, str] = {}
     while waiting:
         ready = [j for j in waiting.values() if not any(m.path in waiting for m in j.members)]
         title = ", ".join(dict.fromkeys(job.model.name for job in ready))

@@ -6,6 +6,7 @@ epoch or cost, and do not show what copies or a refit add.
 """
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -115,6 +116,9 @@ def _choose(
         candidates = [{"settings": each.values, "score": each.score} for each in tried]
         found = {"chosen": best.values, "score": best.score, "candidates": candidates}
         side.searches[name] = json.loads(json.dumps({"model": name, **found}))
+    counts = Counter(assignments(side.searches[name]["chosen"]) for side in sides)
+    for values, times in counts.most_common() if len(sides) > 1 else ():
+        log.info(f"{name}: chose {values} in {times} of {len(sides)} folds.")
     if failures := [each for tried in every for each in tried if each.failure]:
         log.warning(
             f"{name}: {len(failures)} of {sum(map(len, every))} candidates failed and were passed "
