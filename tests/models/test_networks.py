@@ -68,7 +68,8 @@ def test_outputs_do_not_depend_on_batch_or_padding(name, setting, tiny):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_learns_and_honours_the_loss(name, tiny):
     def spread(loss):
-        settings = ["model.epochs=10", "model.center_weight=0.1", "network.hidden=16"]
+        epochs = 25 if name == "wrn" else 10  # Its wide centres take longer to arrive.
+        settings = [f"model.epochs={epochs}", "model.center_weight=0.1", "network.hidden=16"]
         config = tiny(f"model.loss={loss}", *settings)
         model, task = Resolver(config).model(name), task_for(name, config)
         result = Predictor(model, fit_model(model, task).state)(task.data)
@@ -89,6 +90,36 @@ def test_bilstm_equals_a_packed_bidirectional_lstm():
         torch.testing.assert_close(
             torch.cat([got[i, :n, :4], got[i, :n, 4:].flip(0)], 1), expected[i, :n]
         )
+
+
+def test_an_lstm_trained_in_runs_equals_one_run(monkeypatch):
+    monkeypatch.setattr(layers, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr(layers, "_STEPS_A_RUN", 8)
+    lstm, x = nn.LSTM(3, 4), torch.randn(11, 2, 3, requires_grad=True)
+    outputs = layers.recur(lstm, x), lstm(x)[0]
+    torch.testing.assert_close(*outputs)
+    inputs = [x, *lstm.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), inputs) for y in outputs))
+
+
+@pytest.mark.parametrize("frames", [2, 3, 4])
+def test_windows_and_both_directions_have_the_numerical_gradient(frames):
+    torch.manual_seed(frames)
+    x, lengths = torch.randn(3, 8, 2, dtype=torch.float64), torch.tensor([8, 1, 5])
+    bilstm = BiLstm(2, 2).double().eval()
+    for own, n, got, steps in zip(x, lengths, *layers.pooled(x, lengths, frames), strict=True):
+        expected = torch.stack([window.sum(0) / frames for window in own[:n].split(frames)])
+        torch.testing.assert_close(got[:steps], expected)
+    x.requires_grad_()
+    assert torch.autograd.gradcheck(lambda x: bilstm(*layers.pooled(x, lengths, frames)), x)
+
+
+def test_the_loss_is_weighted_and_smoothed_cross_entropy(tiny):
+    torch.manual_seed(0)
+    logits, targets, weights = torch.randn(5, 3), torch.rand(5, 3).softmax(1), torch.rand(3)
+    got = Loss(tiny("model.label_smoothing=0.2").model, weights, 1)(logits, None, targets, 1)
+    each = nn.functional.cross_entropy(logits, targets, reduction="none", label_smoothing=0.2)
+    torch.testing.assert_close(got, (each * (targets @ weights)).mean())
 
 
 def test_pooling_equals_torch_on_each_utterance_and_has_the_numerical_gradient():

@@ -9,13 +9,12 @@ from torch import Tensor
 from intona.models.interface import class_weights
 from intona.models.networks.base import Network
 from intona.models.networks.declaration import Augment, NetworkTask
-from intona.models.networks.layers import frame_mask
 from intona.runtime.arrays import Floats, Ints
 
 # Relative odds of drawing the clean audio ("") or a copy. Copies not listed have 1. `channel` is
 # drawn most, since a narrow band changes the features most.
 _DRAWS = {"": 2.0, "channel": 2.5}
-_LENGTH_JITTER = 0.05  # Sorting by a noisy length makes other batches in every epoch.
+_LENGTH_JITTER = 0.02  # Sorting by a noisy length makes other batches in every epoch.
 
 
 def _outside_runs(sizes: Ints, longest_share: float, size: int, rng: np.random.Generator) -> Floats:
@@ -40,8 +39,11 @@ def augmented(
         x *= tensor(_outside_runs(np.full(batch, columns), settings.feature_mask, columns, rng))[
             :, None
         ]
-    kept = tensor(_outside_runs(lengths.cpu().numpy(), settings.time_mask, time, rng))
-    x *= kept[..., None] * frame_mask(x, lengths)
+    frames = lengths.cpu().numpy()
+    kept = _outside_runs(frames, settings.time_mask, time, rng) * (
+        np.arange(time) < frames[:, None]
+    )
+    x *= tensor(kept[..., None])
     if settings.mixup:
         share = tensor(rng.beta(settings.mixup, settings.mixup, (batch, 1)))
         x = torch.lerp(x, x.roll(1, 0), share[..., None])

@@ -2,11 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from intona.runtime.devices import has_bfloat16
+
+# Over all of a batch's utterances. For many more, the LSTM's workspace is too large for malloc to
+# keep, and every batch waits for fresh pages.
+_STEPS_A_RUN = 4096
 
 
 def frame_mask(x: Tensor, lengths: Tensor) -> Tensor:
@@ -18,30 +23,34 @@ def masked_mean(x: Tensor, lengths: Tensor) -> Tensor:
     return (frame_mask(x, lengths).mT @ x)[:, 0] / lengths[:, None]
 
 
-class _MeanAndStd(torch.autograd.Function):
-    """Pooling whose gradient takes two passes over the frames, where autograd's takes eight.
+def row_sums(x: Tensor, sources: Tensor, weights: Tensor) -> Tensor:
+    """Row i is the weighted sum of the rows `sources[i]` of `x`. It has no gradient."""
+    return F.embedding_bag(sources, x.detach(), mode="sum", per_sample_weights=weights)
 
-    With plain autograd, an epoch on one core takes 4% longer for gcn_bilstm and 6% for gcn.
-    """
+
+class _MeanAndStd(torch.autograd.Function):
+    """Pooling whose gradient takes two passes over the frames, where autograd's takes eight."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, shares: Tensor) -> Tensor:
-        mean = shares.mT @ x
-        centred = x - mean
-        std = (shares.mT @ (centred * centred) + 1e-4).sqrt()
-        ctx.save_for_backward(centred, std, shares)
+        x = x.to(torch.promote_types(x.dtype, torch.float32), copy=True)
+        weighted = x * shares
+        mean = weighted.sum(1, keepdim=True)
+        torch.mul(x.sub_(mean), shares, out=weighted)
+        std = x.mul_(weighted).sum(1, keepdim=True).add_(1e-4).sqrt_()
+        ctx.save_for_backward(weighted, std, shares)
         return torch.cat([mean, std], 2)[:, 0]
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        centred, std, shares = ctx.saved_tensors
+        weighted, std, shares = ctx.saved_tensors
         of_mean, of_std = gradients[0][:, None].chunk(2, 2)
-        return torch.addcmul(of_mean, centred, of_std / std).mul_(shares), None
+        return (weighted * (of_std / std)).addcmul_(of_mean, shares), None
 
 
 def mean_and_std(x: Tensor, lengths: Tensor) -> Tensor:
-    """[batch, 2 width], over each utterance's own frames."""
-    shares = frame_mask(x, lengths) / lengths[:, None, None]
+    """[batch, 2 width], over each utterance's own frames, in float32 at the least."""
+    shares = frame_mask(x, lengths).float() / lengths[:, None, None]
     both: Tensor = _MeanAndStd.apply(x, shares)  # type: ignore[no-untyped-call]
     return both
 
@@ -53,12 +62,31 @@ def stacked(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
     return x.reshape(len(x), -1, frames, x.shape[2]), (lengths + frames - 1) // frames
 
 
+class _Windows(torch.autograd.Function):
+    """Masks and sums windows of frames in one pass."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, shares: Tensor) -> Tensor:
+        ctx.save_for_backward(shares)
+        rows = torch.arange(shares.numel(), device=x.device).view_as(shares)
+        return row_sums(x.flatten(0, 1), rows, shares).view(len(x), -1, x.shape[2])
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        (shares,), (batch, _, width) = ctx.saved_tensors, gradients[0].shape
+        spread = gradients[0].reshape(-1, 1, width) * shares[..., None]
+        return spread.view(batch, -1, width), None
+
+
 def pooled(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
     """The mean of each window. The padding counts as 0, also in a last, short window."""
     if frames == 1:
         return x, lengths
-    windows, steps = stacked(x * (frame_mask(x, lengths) / frames), lengths, frames)
-    return windows.sum(2), steps
+    if x.shape[1] % frames:
+        x = F.pad(x, (0, 0, 0, -x.shape[1] % frames))
+    shares = frame_mask(x, lengths).view(-1, frames) / frames
+    means: Tensor = _Windows.apply(x, shares)  # type: ignore[no-untyped-call]
+    return means, (lengths + frames - 1) // frames
 
 
 class Convolution(nn.Module):
@@ -84,13 +112,34 @@ def precision_of(x: Tensor) -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=x.dtype == torch.bfloat16)
 
 
-def recur(layer: nn.Module, x: Tensor) -> Tensor:
-    """A recurrent layer's outputs, in float32."""
-    if isinstance(layer, nn.LSTM):
-        x = in_training_precision(layer, x)
-    with precision_of(x):
-        states: Tensor = layer(x)[0]
-    return states.float()
+def recur(lstm: nn.LSTM, steps: Tensor) -> Tensor:
+    """The outputs for steps [time, batch, width], in the precision that it computes in."""
+    steps = in_training_precision(lstm, steps)
+    runs = (
+        round(len(steps) * steps.shape[1] / _STEPS_A_RUN) if lstm.training and steps.is_cpu else 1
+    )
+    outputs, state = [], None
+    with precision_of(steps):
+        if runs <= 1:
+            whole: Tensor = lstm(steps)[0]
+            return whole
+        for run in steps.chunk(runs):
+            output, state = lstm(run, state)
+            outputs.append(output)
+    return torch.cat(outputs)
+
+
+class _Mirror(torch.autograd.Function):
+    """Reorders steps [time, batch, width]. The order is its own inverse, so it serves both ways."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, order: Tensor) -> Tensor:
+        ctx.order = order
+        return x.flatten(0, 1).index_select(0, order).view(x.shape)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _Mirror.forward(ctx, gradients[0], ctx.order), None
 
 
 class BiLstm(nn.Module):
@@ -101,12 +150,13 @@ class BiLstm(nn.Module):
 
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
-        self.ahead = nn.LSTM(inputs, hidden, batch_first=True)
-        self.back = nn.LSTM(inputs, hidden, batch_first=True)
+        self.ahead = nn.LSTM(inputs, hidden)
+        self.back = nn.LSTM(inputs, hidden)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        batch, time, _ = x.shape
-        mirror = (lengths[:, None] - 1 - torch.arange(time, device=x.device)) % time
-        rows = mirror + time * torch.arange(batch, device=x.device)[:, None]
-        mirrored = x.flatten(0, 1).index_select(0, rows.flatten()).view_as(x)
-        return torch.cat([recur(self.ahead, x), recur(self.back, mirrored)], 2)
+        steps = in_training_precision(self, x).transpose(0, 1).contiguous()  # As the kernel reads.
+        time, batch, _ = steps.shape
+        mirror = (lengths.cpu().numpy() - 1 - np.arange(time)[:, None]) % time
+        order = torch.from_numpy((mirror * batch + np.arange(batch)).ravel()).to(x.device)
+        mirrored = _Mirror.apply(steps, order)  # type: ignore[no-untyped-call]
+        return torch.cat([recur(self.ahead, steps), recur(self.back, mirrored)], 2).transpose(0, 1)

@@ -33,11 +33,23 @@ _SCALER_FRAMES, _SCALER_VALUES = 200_000, 20_000_000  # The second bounds an enc
 _MOST_GRADIENT = 2.0
 
 
+def _parts(flat: Tensor, shapes: list[Tensor]) -> list[Tensor]:
+    """Views of `flat`, end to end, with the shapes and layouts of `shapes`."""
+    parts = flat.split([like.numel() for like in shapes])
+    return [
+        part.as_strided(like.shape, torch.empty_like(like).stride())
+        for part, like in zip(parts, shapes, strict=True)
+    ]
+
+
 class Trainer:
     """Trains with AdamW through torch's own function, and keeps the optimiser's state itself.
 
     The class torch.optim.AdamW gives the same weights, but it imports torch's compiler, which
-    costs each worker process 1.6 s and 70 MB. An epoch of gcn or gcn_bilstm also takes 3% longer.
+    costs each worker process 1.6 s and 70 MB.
+
+    On a processor, all weights move into one vector, and so do their gradients: an update costs
+    more for each tensor than for its few numbers. On a GPU, cuDNN lays out the LSTM's weights.
     """
 
     def __init__(self, task: NetworkTask, network: Network, rows: Ints) -> None:
@@ -49,25 +61,30 @@ class Trainer:
         self.loss.to(network.mean.device)
         every = [*network.parameters(), *self.loss.parameters()]
         self.parameters: list[Tensor] = [p for p in every if p.requires_grad]
-        self.moments = [[torch.zeros_like(p) for p in self.parameters] for _ in range(2)]
-        self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
+        self.weights = self.parameters
+        self.gradients = self.slots = [torch.zeros_like(p) for p in self.parameters]
+        if network.mean.is_cpu:
+            flat = torch.zeros(sum(p.numel() for p in self.parameters))
+            for p, part in zip(self.parameters, _parts(flat, self.parameters), strict=True):
+                p.data = part.copy_(p.detach())
+            self.weights, self.gradients = [flat], [torch.zeros_like(flat)]
+            self.slots = _parts(self.gradients[0], self.parameters)
+        self.moments = [[torch.zeros_like(w) for w in self.weights] for _ in range(2)]
+        self.steps = [torch.zeros((), device=w.device) for w in self.weights]
         self.rng = np.random.default_rng(task.seed)
         self.epoch = 0  # Counted from 1, and on through the refit.
 
     def step(self, loss: Tensor, rate: float) -> None:
         found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradients = [
-            # The fused update reads memory in order, so the layouts must agree.
-            g if g.stride() == p.stride() else torch.empty_like(p).copy_(g)
-            for g, p in zip(found, self.parameters, strict=True)
-        ]
         with torch.no_grad():
+            for slot, gradient in zip(self.slots, found, strict=True):
+                slot.copy_(gradient)
             # Gradient clipping: the update divides every gradient by `excess`.
-            norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+            norm = torch.nn.utils.get_total_norm(self.gradients, foreach=True)
             excess = (norm / _MOST_GRADIENT).clamp_min(1)
             first, second = self.moments
             adamw(
-                self.parameters, gradients, first, second, [], self.steps,
+                self.weights, self.gradients, first, second, [], self.steps,
                 fused=True, grad_scale=excess, amsgrad=False, maximize=False, beta1=0.9, beta2=0.99,
                 eps=1e-8, lr=rate, weight_decay=self.settings.weight_decay,
             )  # fmt: skip

@@ -32,10 +32,12 @@ class Loss(nn.Module):
     def forward(self, logits: Tensor, embeddings: Tensor, targets: Tensor, epoch: int) -> Tensor:
         if logits.shape[1] == 1:
             return F.mse_loss(logits, targets)
-        smoothing = self.settings.label_smoothing
-        each = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
+        smoothing, shares = self.settings.label_smoothing, targets @ self.weights / len(targets)
+        # The weighted mean of F.cross_entropy, with fewer operations to differentiate.
+        wanted = targets * (smoothing - 1) - smoothing / logits.shape[1]
+        loss = (logits.log_softmax(1) * (wanted * shares[:, None])).sum()
         if self.settings.loss == "ce_center":
             pull = min(1.0, max(0.0, 4 * epoch / self.settings.epochs - 1))
             held = torch.lerp(embeddings.detach(), embeddings, pull)  # Scales only the gradient.
-            each = each + self.settings.center_weight * center_loss(held, targets, self.centres)
-        return (each * (targets @ self.weights)).mean()
+            loss += self.settings.center_weight * shares @ center_loss(held, targets, self.centres)
+        return loss

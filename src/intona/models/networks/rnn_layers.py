@@ -4,7 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from intona.models.networks.base import Body
-from intona.models.networks.layers import frame_mask, masked_mean, recur, stacked
+from intona.models.networks.layers import (
+    frame_mask,
+    in_training_precision,
+    masked_mean,
+    precision_of,
+    recur,
+    stacked,
+)
 from intona.models.networks.rnn import RnnSettings
 
 
@@ -43,13 +50,19 @@ class RnnBody(Body):
         self.lstm = (
             PeepholeLstm(self.width, self.width)
             if settings.peepholes
-            else nn.LSTM(self.width, self.width, batch_first=True)
+            else nn.LSTM(self.width, self.width)
         )
         self.attend = nn.Linear(self.width, 1, False) if settings.pooling == "attention" else None
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         windows, steps = stacked(x, lengths, self.window_frames)
-        states = recur(self.lstm, self.dense(windows.flatten(2)))
+        windows = in_training_precision(self, windows.flatten(2))
+        with precision_of(windows):
+            x = self.dense(windows)
+        if isinstance(self.lstm, nn.LSTM):
+            states = recur(self.lstm, x.transpose(0, 1)).transpose(0, 1).float()
+        else:
+            states = self.lstm(x.float())[0]
         if self.attend is None:
             return masked_mean(states, steps)
         weights: Tensor = (self.attend(states) + frame_mask(states, steps).log()).softmax(1)

@@ -48,7 +48,7 @@ class TibetanBody(Body):
         if self.recurrence == "bilstm":
             self.bilstm, width = BiLstm(width, hidden), 2 * hidden
         elif self.recurrence == "lstm":
-            self.lstm, width = nn.LSTM(width, hidden, batch_first=True), hidden
+            self.lstm, width = nn.LSTM(width, hidden), hidden
         self.embed = nn.Sequential(
             nn.LayerNorm(2 * width),
             nn.Dropout(dropout),
@@ -76,6 +76,9 @@ class TibetanBody(Body):
         if self.recurrence:
             x, lengths = pooled(x, lengths, self.pool_frames)
             x = self.norm(x.float())
-            x = self.bilstm(x, lengths) if self.recurrence == "bilstm" else recur(self.lstm, x)
-        embeddings: Tensor = self.embed(mean_and_std(x.float(), lengths))
+            if self.recurrence == "bilstm":
+                x = self.bilstm(x, lengths)
+            else:
+                x = recur(self.lstm, x.transpose(0, 1)).transpose(0, 1)
+        embeddings: Tensor = self.embed(mean_and_std(x, lengths))
         return embeddings
