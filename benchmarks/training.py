@@ -1,10 +1,15 @@
 """An epoch of gcn_bilstm on EmoDB against the textbook version of the same size, on one core.
 
 The textbook version batches prebuilt graphs with dgl.batch, and uses GraphConv, a packed
-bidirectional nn.LSTM and torch's AdamW on shuffled batches. It is spared the augmentation.
-The default pools frames before the LSTM, which speeds up both versions. The last line is the ratio
-for the paper's network, in which every frame is a step.
+bidirectional nn.LSTM and torch's AdamW on shuffled batches, in float32. It is spared Intona's
+other work: standardising, augmenting and clipping gradients. Intona trains in bfloat16 where the
+processor has it, so it is timed in float32 too. The sides take turns, and each one's best epoch
+counts. First comes the paper's network, in which every frame is a step; the last line is the ratio
+on default settings, where both sides pool frames before the LSTM.
 """
+
+import time
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -12,13 +17,17 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
-from benchmarks.harness import best_time, emodb_folder, finish, network_task
+from benchmarks.harness import emodb_folder, finish, network_task
 from intona import api
 from intona.graphs.build import frame_graph
 from intona.models.networks.layers import mean_and_std
 from intona.models.networks.loop import Trainer, new_network
+from intona.runtime.devices import has_bfloat16
+from intona.runtime.memory import reuse_freed_memory
 from intona.runtime.workers import one_thread
 from intona.settings import load_config
+
+REPEATS = 7
 
 
 class Textbook(nn.Module):
@@ -54,6 +63,12 @@ class Textbook(nn.Module):
         return self.classify(self.embed(mean_and_std(*pad_packed_sequence(states, True))))
 
 
+def cpu_seconds(function):
+    start = time.process_time()
+    function()
+    return time.process_time() - start
+
+
 def compare(task, config):
     clips, settings, rows = task.data.clips, task.training, np.arange(len(task.labels))
     ours = new_network(task, rows)
@@ -75,17 +90,28 @@ def compare(task, config):
             F.cross_entropy(logits, torch.tensor(task.labels)[batch]).backward()
             optimiser.step()
 
-    epochs = Trainer(task, ours, rows).epochs(rows, 100, settings.learning_rate)
-    our_s, their_s = best_time(lambda: next(epochs), 5), best_time(textbook_epoch, 2)
-    print(
-        f"pool_frames {config.network.pool_frames}: textbook {their_s:.2f} s, Intona "
-        f"{our_s:.3f} s, {their_s / our_s:.1f}x; outputs differ by {difference:.0e}"
+    default, exact = (
+        Trainer(task, network, rows).epochs(rows, 100, settings.learning_rate)
+        for network in (ours, new_network(task, rows))
     )
+
+    def float32_epoch():
+        with patch("intona.models.networks.layers.has_bfloat16", lambda device: False):
+            next(exact)
+
+    sides = (textbook_epoch, float32_epoch, lambda: next(default))
+    their_s, float32_s, our_s = np.min([list(map(cpu_seconds, sides)) for _ in range(REPEATS)], 0)
+    print(f"pool_frames {config.network.pool_frames}; outputs differ by {difference:.0e}")
+    print(f"  textbook, float32: {their_s:.2f} s of CPU time, the best of {REPEATS} epochs")
+    print(f"  Intona, float32: {float32_s:.3f} s, {their_s / float32_s:.1f}x")
+    precision = "bfloat16" if has_bfloat16("cpu") else "float32"
+    print(f"  Intona, by default ({precision}): {our_s:.3f} s, {their_s / our_s:.1f}x")
     return their_s / our_s
 
 
 def main():
-    for overrides in ([], ["network.pool_frames=1"]):
+    reuse_freed_memory()  # As in a worker. Both sides gain by it.
+    for overrides in (["network.pool_frames=1"], []):
         config = load_config(["model.device=cpu", *overrides])
         trial = api.trial(api.read_corpus(emodb_folder(), config), ["gcn_bilstm"], config, [])
         with api.temporary_features([trial]) as features, one_thread():
