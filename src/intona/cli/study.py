@@ -5,31 +5,64 @@ from pathlib import Path
 
 from intona.cli import CORPUS_HELP
 from intona.config.schema import Config
-from intona.runtime.errors import IntonaError
+from intona.runtime.errors import IntonaError, unknown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="tibetan, vietnamese or ensemble")
+    parser.add_argument(
+        "name", metavar="NAME",
+        help="a paper: tibetan, vietnamese or ensemble; features: which groups of features a "
+        "model needs; speakers: its score against the training speakers and clips",
+    )  # fmt: skip
     parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
     parser.add_argument(
-        "more", nargs="*", metavar="CORPUS",
-        help="further corpora, whose evidence is pooled; any may be a study's output folder",
+        "more", nargs="*", default=[], metavar="CORPUS",
+        help="for a paper, further corpora, whose evidence is pooled; any may be a study's output "
+        "folder",
     )  # fmt: skip
-    parser.add_argument("--protocol", help="run under this protocol alone")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
-        "--full", action="store_true", help="the paper's own setting, which takes far longer"
-    )
+        "--model", dest="models", action="append", default=[], metavar="NAME",
+        help="for features and speakers (default: the setting bundle.model)",
+    )  # fmt: skip
+    parser.add_argument("--protocol", help="run under this protocol alone")
+    parser.add_argument(
+        "--full", action="store_true",
+        help="the paper's own setting, or more permutations and draws; takes far longer",
+    )  # fmt: skip
+
+
+def _question(args: argparse.Namespace, config: Config) -> object:
+    from intona.settings import with_overrides
+    from intona.studies.questions import run_question
+
+    if args.more or len(args.models) > 1:
+        raise IntonaError(f"The study {args.name} takes one corpus and one model. Run it for each.")
+    if args.protocol is not None:
+        config = with_overrides(config, {"split.protocol": args.protocol})
+    model = args.models[0] if args.models else None
+    return run_question(args.name, args.corpus, model, args.out, config, args.full)
+
+
+def _paper(args: argparse.Namespace, config: Config) -> object:
+    from intona.studies.several import run_studies
+
+    if args.models:
+        raise IntonaError(f"The study {args.name} runs the paper's own models. Leave --model out.")
+    if args.more and any([args.columns, args.audio, args.pattern, args.tiers]):
+        raise IntonaError(
+            "--column, --audio, --pattern and --tier apply to one corpus. Describe each under "
+            "`corpus` in the settings, or run the study on each and give their output folders."
+        )
+    corpora = [args.corpus, *args.more]
+    return run_studies(args.name, corpora, args.out, config, args.full, args.protocol)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from intona.studies.several import run_studies
+    from intona.studies.questions import QUESTIONS
+    from intona.studies.run import STUDIES
 
-    if args.more and any((args.columns, args.audio, args.pattern, args.tiers)):
-        raise IntonaError(
-            "--column, --audio, --pattern and --tier describe one corpus. Study each corpus "
-            "alone, and then give the output folders together."
-        )
-    corpora = [args.corpus, *args.more]
-    print(run_studies(args.name, corpora, args.out, config, args.full, args.protocol))
+    if args.name not in (names := [*STUDIES, *QUESTIONS]):
+        raise unknown("study", args.name, names)
+    print((_question if args.name in QUESTIONS else _paper)(args, config))
     return 0
