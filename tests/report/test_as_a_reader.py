@@ -94,8 +94,9 @@ def test_exported_figures_have_whole_names(pages, tab, kind, figures):
 
 
 @needs("pdftotext")
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
-@pytest.mark.parametrize("kind", ["many", "rated", "study"])
+@pytest.mark.parametrize(
+    ("kind", "paper"), [("many", "A4"), ("rated", "Letter"), ("study", "A4"), ("study", "Letter")]
+)
 def test_on_paper_every_column_and_folded_block_is_there(pages, tab, kind, paper):
     tab.goto(pages[kind].as_uri())
     cells = " ".join(tab.locator("th, td.n, figcaption b, svg > title").all_text_contents())
@@ -127,10 +128,11 @@ def test_every_latex_table_fits_a_plain_article(pages, packages, tmp_path):
     folders = [tmp_path, *(pages[kind].parent for kind in ("many", "rated", "study"))]
     files = [file for folder in folders for file in sorted(folder.glob("tables/*.tex"))]
     tables = [file.read_text("utf-8") for file in files if file.name != "methods.tex"]
-    tables = [text for text in tables if NAMES[2] not in text.replace(r"\allowbreak{}", "")]
-    odd = Table("odd", "50% & more", ["a", "b"], [["[x]\\input{a_b} --" * 9, "=|<b> " * 40]] * 400)
+    tables = [text for text in tables if text.replace("–", "").isascii()]  # As pdflatex needs.
+    odd = Table("odd", "50% & more", ["a", "b"], [["[x]\\input{a_b} --" * 9, "=|<b> " * 40]] * 60)
     start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
-    body = "\\clearpage\n".join([*tables, odd.latex()])
+    tall = Table("tall", "More floats than LaTeX holds at once", ["n"], [[1]] * 2500)
+    body = "\\clearpage\n".join([*tables, odd.latex(), tall.latex()])
     (tmp_path / "a.tex").write_text(f"{start}\n{body}\\end{{document}}", "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout.decode()

@@ -84,7 +84,7 @@ def _gaps(subject: Subject, groups: Groups, over: str) -> list[Block]:
     ]
     file, title = _named(subject, "gender-differences", groups)
     header = ["Model", "Gender", "Against", *with_interval(f"{title} difference", "Low", "High")]
-    caption = f"Differences between genders, {over}"
+    caption = f"Differences in {title} between genders, {over}"
     return [subject.table(file, caption, header, rows)] if rows else []
 
 

@@ -7,9 +7,23 @@ from collections.abc import Iterator, Sequence
 from intona.report.columns import Column, Fitted, parts, widths_em
 from intona.report.wrapping import one_line, pieces, wrapped
 
-# In \small type. The text of an article is 345 pt wide, and 550 pt high with the caption.
-_ROOM_EM, _GAP_EM, _MOST_LINES = 38.0, 0.9, 42
+# An em of \small type is 9.25 pt. The text of an article is 345 pt wide, and 550 pt high.
+_ROOM_EM, _GAP_EM, _MOST_LINES = 37.2, 0.87, 42
 _FLOATS_AT_ONCE = 10  # LaTeX stops with an error when too many wait for a page.
+# Of Computer Modern's characters, rounded up.
+_WIDTHS_EM = {
+    character: width
+    for characters, width in (
+        (".,:;[]il", 0.28),
+        (" -fj", 0.34),
+        ("()rst", 0.4),
+        ("0123456789acegoz_/–", 0.505),
+        ("bdhknpquvxy", 0.56),
+        ("m%#", 0.84),
+        ("MW", 1.03),
+    )
+    for character in characters
+}
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # At the start of a row, LaTeX would read these as options of the line break before them.
@@ -32,18 +46,10 @@ def latex_text(text: str) -> str:
 
 
 def _ems(text: str) -> float:
-    """A generous estimate for Computer Modern."""
-
     def ems(character: str) -> float:
         if unicodedata.category(character) == "Mn":
             return 0.0
-        if character in " .,:;[]-ijlf":
-            return 0.33
-        if character.isdigit() or character in "acegorstz_()/–":
-            return 0.515
-        if character in "mMW%@" or not character.isascii():
-            return 1.06
-        return 0.575 if character.islower() and character != "w" else 0.81
+        return _WIDTHS_EM.get(character, 0.79 if character.isascii() else 1.0)
 
     return sum(map(ems, unicodedata.normalize("NFD", text)))
 
@@ -98,7 +104,7 @@ def latex_table(caption: str, columns: Sequence[Column]) -> str:
             r"\begin{table}",
             r"\centering",
             f"{again}{latex_text(caption)}}}",
-            r"\small\setlength{\tabcolsep}{4pt}",
+            r"\smallskip\small\setlength{\tabcolsep}{4pt}",
             r"\providecommand{\resizebox}[3]{#3} % With graphicx, it shrinks to a narrower column.",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *tabular,

@@ -31,7 +31,8 @@ def _overview(subject: Subject, found: Agreement) -> list[Block]:
     caption = "Agreement on every utterance with several raters, scored or not"
     return [
         f"{rule} Krippendorff's alpha is 1 where raters always agree, and 0 where they agree no "
-        "more than by chance.",
+        f"more than by chance. Its kind ({found.level}) says that the answers are "
+        f"{'numbers on a scale' if numeric else 'categories'}.",
         subject.table("agreement", caption, list(columns), [list(columns.values())]),
     ]
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from intona.corpus.manifest import counted
 from intona.evaluation.baseline import BASELINE
 from intona.evaluation.export import described
 from intona.evaluation.humans import HUMAN, Humans
@@ -13,14 +14,12 @@ from intona.evaluation.statistics import Inference, chance, places
 from intona.report.charts import Heading, Limits
 from intona.report.tabular import Table, Value
 
+__all__ = ["Subject", "about", "counted", "joined", "limits", "ties"]
+
 
 def about(evaluation: Evaluation) -> str:
     """The line that says, on every table and figure, what its numbers are of."""
     return f"{described(evaluation)}, protocol {evaluation.config.split.protocol}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def joined(names: Sequence[str]) -> str:
