@@ -1,4 +1,5 @@
 import csv
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -6,11 +7,14 @@ import pytest
 
 from intona.api import evaluate, read_corpus
 from intona.cli import main
+from intona.config.papers import changed
 from intona.runtime.errors import IntonaError
 from intona.settings import load_config, with_overrides
 from intona.studies import ensemble_paper, sweep, tibetan_paper, vietnamese_paper
-from intona.studies.run import run_study
-from intona.training import jobs
+from intona.studies.evidence import load_evidence
+from intona.studies.run import STUDIES, run_study, study_config
+from intona.studies.sizes import parameters
+from intona.training import fitting
 
 TINY = [
     *("demo.speakers=4", "demo.sentences=2", "split.folds=2", "run.workers=1"),
@@ -38,25 +42,34 @@ def test_tibetan(tmp_path, monkeypatch):
     pytest.importorskip("dgl")
     study = run_study("tibetan", "demo", tmp_path, with_overrides(CONFIG, ["model.loss=ce_center"]))
     random, speaker = (panel.evaluation for panel in study.panels)
-    assert (len(random.models), len(speaker.models)) == (7, 11)
-    assert len({run.probabilities.tobytes() for run in speaker.runs}) == 11
+    assert (len(random.models), len(speaker.models)) == (11, 14)
+    assert len({run.probabilities.tobytes() for run in speaker.runs}) == 14
 
     claims = rows_of(tmp_path / "tables/claims.csv")
     titles = ["random (synthetic, speaker-dependent)", "speaker (synthetic)"]
-    assert [row["Protocol"] for row in claims] == titles * 3
-    pairs = [("gcn", "cnn"), ("gcn_bilstm", "gcn"), ("gcn_bilstm+center", "gcn_bilstm")]
+    settings = [f"{title}, {reading}" for reading in ("eq. 4", "sum") for title in titles]
+    assert [row["Protocol"] for row in claims] == settings * 4
+    pairs = [
+        *(("gcn", "cnn+small"), ("gcn+chain+sum", "cnn+small")),
+        *(("gcn_bilstm", "gcn"), ("gcn_bilstm+chain+sum", "gcn+chain+sum")),
+        ("gcn_bilstm+center", "gcn_bilstm"),
+        ("gcn_bilstm+center+chain+sum", "gcn_bilstm+chain+sum"),
+    ]
     expected = [
         100 * (e.scores(a)["uar"] - e.scores(b)["uar"]) for a, b in pairs for e in (random, speaker)
     ]
-    assert [float(row["Difference"]) for row in claims] == pytest.approx(expected)
+    assert [float(row["Difference"]) for row in claims[:12]] == pytest.approx(expected)
+    assert [row["Paper"] for row in claims[::4]] == ["2.3", "2.3", "2.2", ""]
+    assert load_evidence(tmp_path).findings == study.findings
     assert "another corpus (TBLS1)" in rows_of(tmp_path / "tables/paper.csv")[0]["Data"]
 
     predictions = rows_of(tmp_path / "predictions.csv")
     hits = [r["actual"] == r["predicted"] for r in predictions if r["model"] == "speaker/cnn"]
     cnn = rows_of(tmp_path / "tables/table-1.csv")[2]
+    assert int(cnn["Parameters"]) == (35 * 5 + 1) * 8 + (8 * 3 + 1) * 8 + 32 + 17 * 8 + 9 * 5
     assert float(cnn[titles[1]]) == pytest.approx(100 * np.mean(hits))
 
-    forbid(monkeypatch, jobs, "fit_model")
+    forbid(monkeypatch, fitting, "fit_model")
     paper = ["graph.propagation=laplacian", "graph.topology=chain", "graph.directed=false"]
     (shared,) = evaluate("demo", ["gcn"], with_overrides(CONFIG, paper)).runs
     assert shared.key == run_of(study, "speaker", "gcn").key
@@ -70,14 +83,14 @@ def test_ensemble_from_the_command_line_and_again_from_the_cache(tmp_path, capsy
     assert "speaker (synthetic), not augmented" in first.out
     uar = {row["Cell"]: float(row["UAR"]) for row in rows_of(tmp_path / "tables/scores.csv")}
     expected = [
-        uar[f"ensemble{end}"] - uar[member + end]
-        for member in ("rnn", "wrn")
+        uar[model + end] - uar[rival + end]
+        for model, rival in (("ensemble", "rnn"), ("ensemble", "wrn"), ("wrn", "rnn"))
         for end in ("", "+augment")
     ]
     claims = rows_of(tmp_path / "tables/claims.csv")
     assert [float(row["Difference"]) for row in claims] == pytest.approx(expected)
 
-    forbid(monkeypatch, jobs, "fit_model")
+    forbid(monkeypatch, fitting, "fit_model")
     assert main(command) == 0
     assert (tmp_path / "report.html").read_bytes() == page
 
@@ -107,7 +120,12 @@ def test_what_the_corpus_is_too_small_for_is_reported(mixtures):
     assert "needs at least 4 sentences" in (out / "report.html").read_text(encoding="utf-8")
     sizes = [row["M"] for row in rows_of(out / "tables/uar-test3.csv")]
     assert sizes == ["16", "32", *(f"{size}: too large" for size in (64, 128, 256, 512, 1024))]
-    assert {finding.verdict for finding in study.findings[2:]} == {"not testable"}
+    tested = {(f.claim.text, f.protocol) for f in study.findings if f.verdict != "not testable"}
+    assert tested == {
+        *itertools.product(("The F0 variants help", "prm87 is the best set"), ("test1", "test3")),
+        ("Test1 is highest", "all tests"),
+    }
+    assert "so for 0 of 20 scored" in (out / "report.html").read_text(encoding="utf-8")
     figures = {path.stem for path in (out / "figures").glob("figure-*")}
     assert figures == {f"figure-{number}" for number in (1, 2, 5, 6, 9, 10, 11)}
 
@@ -123,6 +141,28 @@ def test_sweeps_resume_but_not_under_other_settings(mixtures, tmp_path, monkeypa
     assert rows_of(tmp_path / "predictions.csv") == rows_of(mixtures[1] / "predictions.csv")
     with pytest.raises(pytest.fail.Exception):
         run_study("vietnamese", "demo", tmp_path, with_overrides(CONFIG, ["gmm.iterations=2"]))
+
+
+def test_the_small_cnn_has_the_size_of_the_gcn():
+    config = load_config()
+    small = with_overrides(
+        config, tibetan_paper.table_rows(config, 7)["CNN, of GCN's size"].changes
+    )
+    assert parameters("cnn", small, 7) == pytest.approx(parameters("gcn", config, 7), rel=0.02)
+
+
+def test_full_is_the_papers_preset_but_for_what_the_cells_vary():
+    manifest = read_corpus("demo", CONFIG)
+
+    def unlike(name):
+        full = with_overrides(load_config(), STUDIES[name].settings(manifest, True))
+        keys = changed(replace(full, paper=name))
+        return {key for key in keys if key not in ("models", "bundle.model", "split.protocol")}
+
+    assert unlike("tibetan") == {"model.loss"}
+    assert unlike("vietnamese") == {"gmm.components", "gmm.covariance"}
+    assert {key.split(".")[0] for key in unlike("ensemble")} == {"augment"}
+    assert study_config("tibetan", load_config(["paper=tibetan"]), None) == load_config()
 
 
 def test_full_settings():

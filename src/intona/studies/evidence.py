@@ -64,7 +64,7 @@ def _comparison(against: str, estimate: dict[str, float] | None, paper: list[flo
 
 
 def _finding(fields: dict[str, Any]) -> Finding:
-    nested = {
+    nested: dict[str, Any] = {
         "claim": Claim(**fields["claim"]),
         "comparisons": tuple(_comparison(**each) for each in fields["comparisons"]),
         "marks": tuple(fields["marks"]),

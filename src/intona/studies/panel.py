@@ -67,7 +67,7 @@ class Panel:
 
     @property
     def freedom(self) -> float:
-        return self.inference._jackknives["uar"]._freedom
+        return self.inference.freedom
 
     def estimate(self, cells: Sequence[str], over: Sequence[str]) -> Estimate:
         """`gain`, in the form that can be pooled."""

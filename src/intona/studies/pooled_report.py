@@ -28,6 +28,19 @@ def _estimates(findings: Sequence[Finding], against: str) -> list[Estimate]:
     return [c.estimate for c in each if c.estimate and c.against == against]
 
 
+def _behind(whole: Finding, findings: Sequence[Finding]) -> list[Estimate]:
+    """The corpora's estimates of the difference that a pooled finding shows."""
+    return _estimates(findings, whole.weakest.against) if whole.weakest else []
+
+
+def _verdict(finding: Finding | None) -> str | None:
+    if finding is None or (difference := finding.difference) is None:
+        return finding.verdict if finding else None
+    rival = finding.weakest if len(finding.comparisons) > 1 else None
+    text = "{}: {:z.1f} [{:z.1f}, {:z.1f}]".format(finding.verdict, *difference)
+    return f"{text} against {rival.against}" if rival else text
+
+
 def pooled_finding(findings: Sequence[Finding]) -> Finding:
     """Each comparison is pooled on its own, so that no corpus picks its weakest rival."""
     papers = {c.against: c.paper for finding in findings for c in finding.comparisons}
@@ -36,8 +49,11 @@ def pooled_finding(findings: Sequence[Finding]) -> Finding:
         for name, paper in papers.items()
     )
     used = [finding for finding in findings if finding.weakest] or findings
-    marks = tuple(dict.fromkeys(mark for finding in used for mark in finding.marks))
-    return replace(findings[0], comparisons=comparisons, marks=marks, note="")
+    marks = tuple(sorted({mark for finding in used for mark in finding.marks}))
+    whole = replace(findings[0], comparisons=comparisons, marks=marks, note="")
+    count = len(_behind(whole, findings))
+    words = [whole.reading, count and f"{count} {'corpus' if count == 1 else 'corpora'}"]
+    return replace(whole, reading=", ".join(str(word) for word in words if word))
 
 
 @dataclass(frozen=True)
@@ -84,36 +100,20 @@ class Pool:
                 lines.append(f"The studies differ in {key}: {each}.")
         return lines
 
-    def _claims(self) -> Table:
-        table = claims_table(self.findings, self.title)
-        rows = []
-        for row, finding, group in zip(table.rows, self.findings, self.groups, strict=True):
-            weakest = finding.weakest
-            each = _estimates(list(group.values()), weakest.against) if weakest else []
-            rows.append([*row, len(each), spread(each) if len(each) > 1 else None])
-        caption = f"{table.caption}, pooled. Spread is the standard deviation between corpora"
-        return replace(
-            table, caption=caption, header=[*table.header, "Corpora", "Spread"], rows=rows
-        )
-
     def _by_corpus(self) -> Table:
-        def cell(finding: Finding | None) -> str | None:
-            if finding is None or (difference := finding.difference) is None:
-                return finding.verdict if finding else None
-            rival = finding.weakest if len(finding.comparisons) > 1 else None
-            text = "{}: {:z.1f} [{:z.1f}, {:z.1f}]".format(finding.verdict, *difference)
-            return f"{text} against {rival.against}" if rival else text
-
-        rows = [
-            [f.claim.text, f.setting, *(cell(group.get(e.corpus)) for e in self.corpora)]
-            for f, group in zip(self.findings, self.groups, strict=True)
-        ]
-        header = ["Claim", "Protocol", *(evidence.title for evidence in self.corpora)]
-        return Table("by-corpus", "The verdicts on each corpus, in points of UAR", header, rows)
+        rows = []
+        for finding, group in zip(self.findings, self.groups, strict=True):
+            each = _behind(finding, list(group.values()))
+            cells = (_verdict(group.get(evidence.corpus)) for evidence in self.corpora)
+            between = spread(each) if len(each) > 1 else None
+            rows.append([finding.claim.text, finding.setting, *cells, between])
+        header = ["Claim", "Protocol", *(evidence.title for evidence in self.corpora), "Spread"]
+        caption = "Each corpus's verdict and the standard deviation between them, in points of UAR"
+        return Table("by-corpus", caption, header, rows, digits=1)
 
     def scores(self) -> Table:
         rows: dict[tuple[str, str], list[Value]] = defaultdict(lambda: [None] * len(self.corpora))
-        sizes = defaultdict(list)
+        sizes: dict[str, list[int]] = defaultdict(list)
         for column, evidence in enumerate(self.corpora):
             for score in evidence.scores:
                 rows[score.protocol, score.cell][column] = score.uar
@@ -131,7 +131,7 @@ class Pool:
 
     @property
     def tables(self) -> list[Table]:
-        return [self._claims(), self._by_corpus()]
+        return [claims_table(self.findings, self.title), self._by_corpus()]
 
 
 def write_pooled(pool: Pool, out: Path) -> None:
