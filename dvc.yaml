@@ -95,7 +95,7 @@ stages:
     matrix:
       corpus: ${corpora}
       name: ${studies}
-    desc: Run one paper's experiments. studies.yaml lists none by default.
+    desc: Run one study. studies.yaml lists none by default.
     cmd: sh stages/run study
     deps:
       - data/plans/study

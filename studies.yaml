@@ -1,4 +1,5 @@
-# The papers' experiments, as optional stages of dvc.yaml.
+# Studies, as optional stages of dvc.yaml.
 
-studies: []  # any of tibetan, vietnamese, ensemble; each runs on every active corpus
-full_studies: false  # true: the papers' own settings, which take much longer
+studies: []  # any of tibetan, vietnamese, ensemble, features, speakers; each runs on every active corpus
+full_studies: false  # true: the papers' own settings, or more draws; both take much longer
+study_model: null  # the model that features and speakers ask about; null: bundle.model

@@ -221,3 +221,11 @@ def test_a_corpus_that_holds_the_project_does_not_hold_its_results(path):
 def test_the_plan_refuses_what_would_stop_a_later_stage(changes, message):
     with pytest.raises(IntonaError, match=message):
         check_params(load_config(changes))
+
+
+def test_a_question_takes_a_rating_and_follows_its_own_model(monkeypatch):
+    monkeypatch.setattr("intona.project.staleness._corpus_key", lambda *_: "")
+    edit(Path("studies.yaml"), "studies: []", "studies: [speakers]")
+    stale = watching("target=arousal")
+    edit(Path("studies.yaml"), "study_model: null", "study_model: cnn")
+    assert stale() == {"study"}

@@ -17,6 +17,7 @@ from intona.runtime.errors import log
 class Paper:
     title: str  # As a sentence names it.
     settings: dict[str, Any]  # By dotted key, typed as in a loaded Config.
+    caveat: str  # A deviation that the settings do not show.
 
 
 _PLAIN = {
@@ -62,6 +63,7 @@ PAPERS = {
             "model.epochs": 400,  # The paper sets no limit, but the learning rate's schedule does.
             **_PLAIN_TRAINING,
         },
+        "The scored fold has no part in early stopping.",
     ),
     "vietnamese": Paper(
         "the Gaussian mixtures of Dao et al. (2017)",
@@ -80,6 +82,7 @@ PAPERS = {
             "gmm.nuisance_directions": 0,
             "gmm.copies": (),
         },
+        "A small corpus gets fewer components than gmm.components.",
     ),
     "ensemble": Paper(
         "the published ensemble of an RNN and a wide residual network",
@@ -96,6 +99,7 @@ PAPERS = {
             "model.loss": "ce",
             **_PLAIN_TRAINING,
         },
+        "Unlike the paper's, the upper layers are fitted on held-out outputs.",
     ),
 }
 
@@ -186,8 +190,9 @@ def statement(config: Config) -> str:
         return ""
     found = deviations(config)
     ending = f"except for {', '.join(found)}" if found else "with none changed"
-    title = PAPERS[config.paper].title
-    return f"The settings are those of the preset {config.paper}, for {title}, {ending}."
+    paper = PAPERS[config.paper]
+    origin = f"the preset {config.paper}, for {paper.title}"
+    return f"The settings are those of {origin}, {ending}. {paper.caveat}"
 
 
 def say_paper(config: Config) -> None:

@@ -16,6 +16,7 @@ from intona.models.interface import ModelSpec, with_members
 from intona.registry import able_models, model_specs
 from intona.runtime.errors import IntonaError
 from intona.runtime.storage import read_entry
+from intona.settings import load_config
 from intona.splits.fold import load_folds
 from intona.tracking.connection import DATABASE
 from intona.training.jobs import Trial, prediction_keys
@@ -44,21 +45,38 @@ def active_models(config: Config) -> tuple[ModelSpec, ...]:
     return model_specs([*able_models(config), config.bundle.model], config)
 
 
-def stage_models(config: Config) -> dict[str, list[ModelSpec]]:
-    """What is trained under each name that DVC has stages for: the model, after its members.
+def _as_written(config: Config) -> Config:
+    """DVC names its stages and files after params.yaml, and knows nothing of what a paper sets."""
+    return load_config({"paper": None}) if config.paper else config
 
-    DVC takes the names from `models`, so one that cannot learn the target has empty outputs.
+
+def scored_by_stage(config: Config) -> dict[str, list[str]]:
+    """The models that each train stage scores: its own, or none if the target or the paper leaves
+    that out. The first stage also takes those of the paper's models that have no stage.
     """
-    active = {model.name: with_members([model]) for model in active_models(config)}
-    return {name: [] for name in config.models} | active
+    listed, able = _as_written(config).models, able_models(config)
+    stages = {name: [name] * (name in able) for name in listed}
+    stages[listed[0]] += [name for name in able if name not in listed]
+    return stages
 
 
-def study_settings() -> tuple[list[str], bool]:
-    """The studies that are switched on, and whether they run in the papers' full settings."""
+def stage_models(config: Config) -> dict[str, list[ModelSpec]]:
+    """What is trained under each name that a stage reads: the models, after their members."""
+    names = {model.name: [model.name] for model in active_models(config)}
+    for name, own in (
+        *scored_by_stage(config).items(),
+        (_as_written(config).bundle.model, [config.bundle.model]),
+    ):
+        names.setdefault(name, []).extend(own)
+    return {name: with_members(model_specs(own, config)) for name, own in names.items()}
+
+
+def study_settings(config: Config) -> tuple[list[str], bool, str]:
+    """The studies that are switched on, whether in full, and the model that questions ask about."""
     settings = yaml.safe_load(Path("studies.yaml").read_bytes())
     if not isinstance(full := settings.get("full_studies"), bool):
         raise IntonaError(f"studies.yaml: full_studies cannot be {full!r}. Write true or false.")
-    return settings["studies"], full
+    return settings["studies"], full, str(settings.get("study_model") or config.bundle.model)
 
 
 def with_audio(manifest: Manifest, config: Config) -> Manifest:
@@ -89,7 +107,7 @@ def load_evaluations(config: Config) -> list[Evaluation]:
     """One per active corpus. The params decide: files of models that are now off stay on disk."""
     evaluations = []
     for corpus in dict.fromkeys(config.corpora):
-        files = (PREDICTIONS / corpus / f"{model}.npz" for model in dict.fromkeys(config.models))
+        files = (PREDICTIONS / corpus / f"{model}.npz" for model in scored_by_stage(config))
         runs = [run for file in files for run in load_predictions(file)]
         trial = load_trial(corpus, (), config)
         evaluations.append(Evaluation(trial.manifest, config, trial.folds, runs))

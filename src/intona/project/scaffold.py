@@ -163,7 +163,9 @@ def create_project(folder: Path, config: Config, corpus: Path | None = None) -> 
     check_params(config := with_overrides(config, changes))
     _refuse_taken(folder)
     written = _write_files(folder)
-    _write_params(folder / PARAMS, replace(config, plugins=tuple(map(portable, config.plugins))))
+    own = with_overrides(config, {"paper": None})  # The file names a paper, without its values.
+    own = replace(own, paper=config.paper, paper_except=config.paper_except)
+    _write_params(folder / PARAMS, replace(own, plugins=tuple(map(portable, config.plugins))))
     _commit(folder, written, _STARTED)
 
 

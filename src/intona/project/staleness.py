@@ -10,11 +10,12 @@ from importlib.metadata import version
 
 from intona.api import require_emotions
 from intona.audio.detector import network_key
+from intona.config.papers import PAPERS, say_paper
 from intona.config.places import SCRIPTS
 from intona.config.schema import Config
 from intona.corpus.ingest import ingest
 from intona.corpus.locate import DEMO, root_of
-from intona.project.exchange import active_models, stage_models, study_settings
+from intona.project.exchange import active_models, scored_by_stage, stage_models, study_settings
 from intona.registry import Registry, model_specs, parts_of, say_left_out, sections_of
 from intona.runtime.errors import IntonaError, log, unknown
 from intona.runtime.keys import code_key, digest
@@ -24,6 +25,7 @@ from intona.splits.protocols import protocol_named
 def check_params(config: Config) -> None:
     """Refuse what would stop a later stage."""
     protocol_named(config.split.protocol)
+    say_paper(config)
     say_left_out(config.models, active_models(config), config)
     for corpus in config.corpora:
         if corpus != DEMO and corpus not in config.corpus:
@@ -57,11 +59,13 @@ def _corpus_key(corpus: str, config: Config) -> str:
 
 def _study_inputs(config: Config) -> object:
     """A study trains models that need not be active, and chooses some feature sets itself."""
-    studies, full = study_settings()
+    studies, full, asked = study_settings(config)
     if not studies:
         return None
-    require_emotions(config)
-    models = model_specs(["gcn_bilstm", "gmm", "ensemble"], config)
+    models = model_specs([asked] if {*studies} - {*PAPERS} else [], config)
+    if {*studies} & {*PAPERS}:
+        require_emotions(config)
+        models += model_specs(["gcn_bilstm", "gmm", "ensemble"], config)
     return full, [model.key for model in models], [part.code for part in Registry().parts]
 
 
@@ -73,10 +77,8 @@ def stage_keys(config: Config) -> dict[str, str]:
         name: [(request.spec.key, request.folder) for m in own for request in m.requests]
         for name, own in members.items()
     }
-    graphs = {
-        name: [(m.name, m.settings.get("graph")) for m in own] for name, own in members.items()
-    }
-    bundled = members[config.bundle.model][-1]
+    graphs = {name: [(m.name, m.graphs) for m in own] for name, own in members.items()}
+    (bundled,), stages = model_specs([config.bundle.model], config), scored_by_stage(config)
     scored = bundled.name in config.models
     # Reports and MLflow runs quote the settings. The manifests stand for `corpus`.
     quoted = {k: v for k, v in config.tree().items() if k not in ("run", "corpus", "plugins")}
@@ -87,7 +89,10 @@ def stage_keys(config: Config) -> dict[str, str]:
         "split": config.split,
         "features": (features, config.audio, config.adapt, network_key()),
         "graphs": graphs,
-        **{f"train/{name}": ([m.key for m in own], learning) for name, own in members.items()},
+        **{
+            f"train/{name}": (stages.get(name), [m.key for m in own], learning)
+            for name, own in members.items()
+        },
         "aggregate": (config.corpora, config.models, config.split, config.adapt),
         "bundle": (bundled.key, sections_of(parts_of([bundled])), learning, config.split, scored),
         "report": (quoted, version("intona")),

@@ -183,7 +183,7 @@ def _data_sentences(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _choice_sentences(subject: Subject, models: Sequence[ModelSpec]) -> Iterator[str]:
-    """How the training side chose an epoch to retrain to, and the values of searched settings."""
+    """What the training side decided: an epoch, the mixtures' size, and searched settings."""
     evaluation, config = subject.evaluation, subject.evaluation.config
     trains = any("model" in model.settings for model in models) and evaluation.folds[0].refits
     if trains and config.model.retrain and "model.retrain" not in config.searched:
@@ -191,9 +191,13 @@ def _choice_sentences(subject: Subject, models: Sequence[ModelSpec]) -> Iterator
             "A validation part of the training side chose each network's last epoch, and a new "
             "network then trained up to that epoch on the whole training side."
         )
+    mixtures = (detail.chosen for run in evaluation.runs_of("gmm") for detail in run.details)
+    sizes = sorted({int(each["components"]) for each in mixtures if "components" in each})
+    if sizes and sizes[0] < config.gmm.components and "gmm.components" not in config.searched:
+        yield f"The training frames allowed gmm {' or '.join(map(str, sizes))} components."
     chosen: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for run in evaluation.runs:
-        for search in (each for detail in run.details for each in getattr(detail, "searches", ())):
+        for search in (each for detail in run.details for each in detail.searches):
             # A member that is also scored itself is counted there.
             if search["model"] == run.model or search["model"] not in evaluation.models:
                 for key, value in search["chosen"].items():
