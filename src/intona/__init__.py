@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from intona.models.networks.declaration import network
     from intona.runtime.errors import IntonaError
     from intona.settings import load_config
+    from intona.studies.questions import study_features, study_speakers
 
 __all__ = [
     "FeatureSet",
@@ -31,6 +32,8 @@ __all__ = [
     "network",
     "predict",
     "regressor",
+    "study_features",
+    "study_speakers",
     "train",
     "write_annotations",
 ]
@@ -47,6 +50,7 @@ _HOMES = {
     "load_config": "settings",
     "network": "models.networks.declaration",
     "predict": "inference.predicting",
+    **dict.fromkeys(("study_features", "study_speakers"), "studies.questions"),
     "write_annotations": "inference.write_back",
 }
 

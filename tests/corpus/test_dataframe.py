@@ -71,7 +71,7 @@ def test_mistakes_are_named(frame, tiny, spoil, cause):
 
 def test_a_dataframe_is_evaluated_as_its_csv_is(demo, tiny, table_of):
     table, config = table_of(demo, demo.utterances, "dataframe"), tiny("svm.copies=[]")
-    ours, theirs = (intona.evaluate(c, ["svm"], config) for c in (pd.read_csv(table), table))
+    ours, theirs = (intona.evaluate(c, "svm", config) for c in (pd.read_csv(table), table))
     np.testing.assert_array_equal(ours.runs[0].probabilities, theirs.runs[0].probabilities)
 
 

@@ -10,7 +10,7 @@ from sklearn import metrics
 from intona import IntonaError, evaluate
 from intona.evaluation.scores import score
 from intona.settings import load_config
-from intona.training import jobs
+from intona.training import fitting, jobs
 from intona.training.predictions import load_predictions, save_predictions
 
 # The other pretrained models have the same head as whisper_base, or tests of their own.
@@ -115,7 +115,7 @@ def test_results_carry_their_marks(tiny, setting, marks):
 @pytest.fixture
 def trained(monkeypatch):
     """The names of the models that are fitted, in order."""
-    names, fit = [], jobs.fit_model
+    names, fit = [], fitting.fit_model
     monkeypatch.setattr(
         jobs, "fit_model", lambda model, *a: names.append(model.name) or fit(model, *a)
     )

@@ -1,7 +1,9 @@
 import csv
+import json
 import socket
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,22 @@ def test_a_rating_is_logged_by_its_own_scores(folder):
     assert parent.metrics["ccc_low"] < parent.metrics["ccc"] < parent.metrics["ccc_high"]
     assert {"rmse", "pearson", "baseline_ccc", "human_ccc"} <= parent.metrics.keys()
     assert (parent.tags["target"], child.metrics["validation_ccc"]) == ("arousal", 0.7)
+
+
+def test_what_a_search_chose_and_the_validation_score_are_logged(folder):
+    (run,) = (evaluation := made_up({"svm": 1}, name="searched")).runs
+    details = [
+        replace(d, searches=[{"model": "svm", "chosen": {"svm.loss": loss}, "score": 0.5}])
+        for d, loss in zip(run.details, ("hinge", "softmax"), strict=True)
+    ]
+    track([replace(evaluation, runs=[replace(run, details=details)])], folder)
+    parent, child = (logged(folder, "searched")[f"svm on searched{e}"] for e in ("", ", fold 2"))
+    assert parent.data.params["chosen.svm.svm.loss"] == "hinge / softmax"
+    assert child.data.params["chosen.svm.svm.loss"] == "softmax"
+    assert parent.data.metrics["validation_uar"] == 0.75
+    saved = json.loads(next(folder.rglob(f"{parent.info.run_id}/**/details.json")).read_bytes())
+    (seed,) = saved["searched"]["models"]["svm"]["seeds"]
+    assert seed["folds"][0]["searches"] == details[0].searches
 
 
 def test_a_run_per_model_and_a_child_per_fold(folder, tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     if args.out:
         notes, (header, *rows) = " ".join(found.notes), found.display().rows
         table = Table("comparison", f"{found.title}. {notes}".removesuffix("."), header, rows)
-        exact = [
+        exact: list[list[object]] = [
             [*Change._fields, "better", "notes"],
             *([*c, c.better, notes] for c in found.changes),
         ]

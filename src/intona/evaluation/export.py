@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from intona.config.papers import deviations, statement
 from intona.corpus.agreement import agreement
 from intona.evaluation.humans import Humans
 from intona.evaluation.marks import marked
@@ -63,7 +64,9 @@ def settings_used(evaluation: Evaluation, model: str) -> dict[str, Any]:
     if any(u.votes for u in evaluation.manifest.utterances):
         shared["raters"] = vars(config.raters)
     target = {"target": config.target} if evaluation.manifest.numeric else {}
-    return target | seeds | shared | sections_of(parts_of(model_specs([model], config)))
+    changes = "; ".join(deviations(config)) if config.paper else ""
+    paper = {"paper": config.paper, "paper_deviations": changes or "none"} if config.paper else {}
+    return paper | target | seeds | shared | sections_of(parts_of(model_specs([model], config)))
 
 
 def _answers(evaluation: Evaluation, run: Predictions) -> list[tuple[object, object]]:
@@ -145,6 +148,7 @@ def run_detail(evaluation: Evaluation, run: Predictions) -> dict[str, Any]:
                 **evaluation.score(actual[own], predicted[own]),
                 validation: _defined(getattr(detail, validation)),
                 "chosen": {name: _defined(value) for name, value in detail.chosen.items()},
+                **({"searches": detail.searches} if detail.searches else {}),
             }
             for fold, detail in enumerate(run.details)
         ],
@@ -181,6 +185,7 @@ def details(evaluation: Evaluation) -> dict[str, Any]:
     return {
         "protocol": evaluation.config.split.protocol,
         "marks": evaluation.marks,
+        **({"paper": said} if (said := statement(evaluation.config)) else {}),
         "skipped": manifest.skipped,
         "notes": manifest.notes,
         **({"target": manifest.target} if manifest.numeric else {"labels": manifest.labels}),

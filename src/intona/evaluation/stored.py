@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,10 +103,9 @@ def _parse(path: Path, rows: Iterator[Row], about: dict[str, Any]) -> dict[str, 
         raise IntonaError(f"{path} holds no predictions. {_AGAIN}")
     for (corpus, model, seed), each in sorted(listed.items()):
         own = corpora[corpus].runs.setdefault(model, {}).setdefault(seed, {})
-        before: dict[Any, int] = defaultdict(int)
-        for place, answer in sorted(each, key=lambda row: (row[0], row[1][:3])):
-            own[*place, before[place]] = answer
-            before[place] += 1
+        each.sort(key=lambda row: (row[0], row[1][:3]))
+        for place, twins in groupby(each, key=lambda row: row[0]):
+            own.update(((*place, count), answer) for count, (_, answer) in enumerate(twins))
     with_shares = any(name.lower().startswith("p_") for name in header)
     for scored in corpora.values():
         scored.numeric = "target" in scored.about if scored.about else not with_shares
@@ -161,7 +161,7 @@ def _from_revision(project: Path, revision: str) -> dict[str, Scored]:
             except (DvcException, OSError) as error:
                 raise IntonaError(
                     f"Cannot read {file} of '{revision}' ({error}). If it was run elsewhere, get "
-                    f"it with `dvc fetch -A` or `dvc exp pull`. If it has not run, run it first."
+                    "it with `dvc fetch -A` or `dvc exp pull`. If it has not run, run it first."
                 ) from None
             Path(scratch, file.name).write_bytes(content)
         return _from_path(Path(scratch))

@@ -42,6 +42,7 @@ def _log(connection: Connection, bundle: Path, about: About, key: str) -> None:
         "model": about.model,
         "target": about.target,
         "marks": ", ".join(card.all_marks),
+        **({"paper": card.paper} if card.paper else {}),
     }
     logged = client.create_logged_model(connection.experiment_id, about.model, tags=tags)
     with tempfile.TemporaryDirectory() as scratch:

@@ -83,7 +83,7 @@ class LoggedModel:
         return pd.DataFrame([rows[row] for row in sorted(rows)], table.index, columns, kind)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
-        """From paths, or a table with `path` or `content`, a table like that of `intona predict`."""
+        """From paths, or a table with `path` or `content`, the table of `intona predict`."""
         import pandas as pd
 
         served = any(name in sys.modules for name in _SERVERS)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from intona.config.papers import statement
 from intona.evaluation.export import (
     described,
     dotted,
@@ -26,6 +28,7 @@ from intona.evaluation.scores import per_emotion
 from intona.evaluation.statistics import interval, pooled_confusion
 from intona.runtime.keys import digest
 from intona.tracking.connection import Connection, connect
+from intona.training.predictions import FoldDetail
 
 KEY_TAG = "intona.key"
 PARENT_TAG = "mlflow.parentRunId"
@@ -94,6 +97,11 @@ def _is_logged(connection: Connection, key: str) -> bool:
     return False
 
 
+def _searched(detail: FoldDetail) -> dict[str, str]:
+    """What a fold's searches chose, by model and key."""
+    return dict(dotted({search["model"]: search["chosen"] for search in detail.searches}))
+
+
 def _log_folds(connection: Connection, evaluation: Evaluation, tags: dict[str, str]) -> None:
     metrics = (*evaluation.scoring.titles, f"validation_{evaluation.scoring.key}")
     for run in evaluation.runs:
@@ -101,7 +109,11 @@ def _log_folds(connection: Connection, evaluation: Evaluation, tags: dict[str, s
             seed = f", seed {run.seed}" if len(evaluation.runs) > 1 else ""
             name = f"{run.model} on {described(evaluation)}, fold {detail.name}{seed}"
             child = _start(connection, name, tags)
-            params = {"fold": detail.name, "seed": run.seed, "chosen": detail.chosen}
+            params = {
+                "fold": detail.name,
+                "seed": run.seed,
+                "chosen": detail.chosen | _searched(detail),
+            }
             scores = {metric: fold[metric] for metric in metrics}
             _log(connection, child, params, scores, detail.curves)
             connection.client.set_terminated(child)
@@ -128,7 +140,11 @@ def _log_model(
 
     name = f"{model} on {described(evaluation)}"
     parent = _start(connection, name, tags | label_tags | {"level": "model"})
-    params = settings_used(evaluation, model)
+    searched = [_searched(detail) for run in evaluation.runs for detail in run.details]
+    chosen = {
+        k: " / ".join(sorted({s[k] for s in searched if k in s})) for k in ChainMap(*searched)
+    }
+    params = settings_used(evaluation, model) | {"chosen": chosen}
     _log(connection, parent, params, scores, mean_curves(evaluation.runs))
     with tempfile.TemporaryDirectory() as scratch:
         write_results([evaluation], Path(scratch))
@@ -145,9 +161,11 @@ def track(evaluations: list[Evaluation], folder: Path, report: Path | None = Non
     with connect(folder) as connection:
         for evaluation in evaluations:
             corpus, protocol = evaluation.manifest.name, evaluation.config.split.protocol
+            paper = statement(evaluation.config)
             for model in evaluation.models:
                 runs = evaluation.runs_of(model)
-                key = digest(corpus, protocol, model, evaluation.marks, [run.key for run in runs])
+                keys = [run.key for run in runs] + [paper] * bool(paper)
+                key = digest(corpus, protocol, model, evaluation.marks, keys)
                 if _is_logged(connection, key):
                     continue
                 tags = origin | {
@@ -157,5 +175,6 @@ def track(evaluations: list[Evaluation], folder: Path, report: Path | None = Non
                     "target": evaluation.manifest.target,
                     "marks": ", ".join(evaluation.marks),
                     "skipped": str(len(evaluation.manifest.skipped)),
+                    **({"paper": str(evaluation.config.paper)} if paper else {}),
                 }
                 _log_model(connection, replace(evaluation, runs=runs), tags, report)
