@@ -32,7 +32,7 @@ def gpu(monkeypatch):
         monkeypatch.setattr(torch, "ones", lambda *shape, device: torch.zeros(shape))
         monkeypatch.setattr(torch, "conv1d", convolve)
 
-    monkeypatch.setattr(devices, "_built_for_gpus", lambda: True)
+    monkeypatch.setattr(devices, "_may_find_gpus", lambda: True)
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")

@@ -37,7 +37,7 @@ def checkpoint(name):
 
 
 def features(name):
-    pooled._encoder.cache_clear()
+    pooled.loaded.cache_clear()
     return pooled.extract(SAMPLES, checkpoint(name))
 
 
@@ -193,6 +193,6 @@ def test_a_bundle_of_the_first_release_finds_its_encoder(hub, tmp_path, monkeypa
 def test_prediction_needs_no_cache(random_whisper, tmp_path, monkeypatch):
     bundle = intona.train("demo", "whisper_base", tmp_path / "bundle", using(random_whisper))
     expected = intona.load(bundle).predict(clip := files()[0])
-    pooled._encoder.cache_clear()
+    pooled.loaded.cache_clear()
     monkeypatch.setenv("INTONA_CACHE", str(bundle / "README.md" / "cannot-be-made"))
     assert intona.load(bundle, using(random_whisper)).predict(clip) == expected

@@ -58,6 +58,11 @@ def test_bfloat16_agrees_with_float32(spec):
     assert 0 < np.abs(full - half).max() < 0.03
 
 
+def test_int8_agrees_with_float32(spec):
+    full, rounded = spec().extract(SAMPLES), spec("encoder.precision=int8").extract(SAMPLES)
+    assert 0 < np.abs(full - rounded).max() < 0.03
+
+
 @pytest.mark.parametrize("samples", [SAMPLES[:1], np.zeros(8000, np.float32)])
 def test_one_sample_and_digital_silence_give_a_row(spec, samples):
     assert spec().extract(samples).shape == (1, 3 * 2 * 16)

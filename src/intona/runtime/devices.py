@@ -1,5 +1,6 @@
 """Where torch computes, and in what precision."""
 
+import ctypes
 import functools
 import importlib.util
 import os
@@ -11,12 +12,17 @@ from intona.runtime.errors import IntonaError, log
 
 
 @functools.cache
-def _built_for_gpus() -> bool:
-    """Read from torch/version.py, since importing torch takes a second that a mixture can spare."""
+def _may_find_gpus() -> bool:
+    """Whether torch's build and the driver allow one. Importing torch to ask takes a second."""
     package = importlib.util.find_spec("torch")
     assert package and package.origin, "torch is a dependency"
     build = runpy.run_path(str(Path(package.origin).with_name("version.py")))
-    return bool(build["cuda"] or build["hip"])
+    if not build["cuda"]:
+        return bool(build["hip"])
+    try:
+        return bool(ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1"))
+    except OSError:
+        return False
 
 
 @functools.cache
@@ -49,7 +55,7 @@ def _warn_once(message: str) -> None:
 def resolve_device(setting: str) -> str:
     """`cpu` or `cuda` for the setting `model.device`."""
     problem = "torch finds no GPU"
-    if setting != "cpu" and _built_for_gpus():
+    if setting != "cpu" and _may_find_gpus():
         import torch
 
         if torch.cuda.is_available():

@@ -35,7 +35,7 @@ class EncoderSettings:
     # Left out of cache keys, which hold a digest of the weights and not their name.
     checkpoints: dict[str, str] = field(compare=False)
     depth: tuple[float, float]
-    precision: Literal["auto", "float32"]
+    precision: Literal["int8", "auto", "float32"]
     copies: tuple[Copy, ...]
 
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from intona.features.encoders import pooled
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.sets import FeatureSpec
 from intona.runtime.arrays import Floats
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 STEPS_PER_FRAME = 2  # An encoder's step is 20 ms.
 
@@ -19,20 +17,21 @@ def columns(checkpoint: Checkpoint) -> list[str]:
     return [f"unit_{unit}" for unit in range(checkpoint.width)]
 
 
-def in_frames(steps: "Tensor") -> Floats:
-    import torch.nn.functional as F
+def in_frames(steps: Floats) -> Floats:
+    starts = np.arange(0, len(steps), STEPS_PER_FRAME)
+    counts = np.diff(starts, append=len(steps)).astype(np.float32)
+    return np.asarray(np.add.reduceat(steps, starts) / counts[:, None])
 
-    return F.avg_pool1d(steps.T, STEPS_PER_FRAME, ceil_mode=True).T.contiguous().numpy()
+
+def _standardised(states: Floats) -> Floats:
+    centred = states - states.mean(2, keepdims=True)
+    return np.asarray(centred / np.sqrt(np.square(centred).mean(2, keepdims=True) + 1e-5))
 
 
 def extract(samples: Floats, checkpoint: Checkpoint) -> Floats:
     """The mean of the kept layers. Each step is standardised first, or the deepest would rule."""
-    import torch
-    import torch.nn.functional as F
-
     windows = pooled.encoded(samples, checkpoint)
-    steps = torch.cat([F.layer_norm(states, states.shape[2:]).mean(0).cpu() for states in windows])
-    return in_frames(steps)
+    return in_frames(np.concatenate([_standardised(states).mean(0) for states in windows]))
 
 
 def has_frames(spec: FeatureSpec) -> bool:

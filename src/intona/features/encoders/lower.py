@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from intona.config.schema import Device
 from intona.features.encoders import frames, pooled
 from intona.features.encoders.checkpoints import (
@@ -47,10 +49,8 @@ def _checkpoint(encoder: EncoderSettings, device: Device, own: Finetune) -> Chec
 
 
 def extract(samples: Floats, checkpoint: Checkpoint) -> Floats:
-    import torch
-
     windows = pooled.encoded(samples, replace(checkpoint, layers=checkpoint.layers[:1]))
-    return frames.in_frames(torch.cat([states[0].cpu() for states in windows]))
+    return frames.in_frames(np.concatenate([states[0] for states in windows]))
 
 
 LOWER = FeatureSet(

@@ -2,8 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,15 +13,12 @@ from intona.features.encoders.checkpoints import (
     OwnSettings,
     checkpoint_of,
 )
+from intona.features.encoders.running import loaded
 from intona.features.sets import FeatureSet
 from intona.runtime.arrays import RATE_HZ, Floats
-from intona.runtime.devices import has_bfloat16, resolve_device
-
-if TYPE_CHECKING:
-    from torch import Tensor, dtype
 
 WINDOW_S = 30
-_LEAST_SAMPLES = RATE_HZ // 10
+LEAST_SAMPLES = RATE_HZ // 10
 POOLINGS = ("mean", "std")
 # The encoders' names, each with the memory in GB that one worker needs for it.
 ENCODERS = {
@@ -33,11 +29,6 @@ ENCODERS = {
     "w2v_bert": 3.5,
 }
 _WITH_OWN_SECTION = ("whisper_medium", "w2v_bert")
-
-
-class Encoder(Protocol):
-    def __call__(self, samples: "Tensor") -> "Tensor":
-        """[layers, steps, width]"""
 
 
 def encoder_of(feature_set: str) -> str:
@@ -59,46 +50,21 @@ def columns(checkpoint: Checkpoint) -> list[str]:
     ]
 
 
-def device_and_dtype(checkpoint: Checkpoint) -> tuple[str, "dtype"]:
-    import torch
-
-    device = resolve_device(checkpoint.device)
-    reduced = checkpoint.precision == "auto" and has_bfloat16(device)
-    return device, torch.bfloat16 if reduced else torch.float32
-
-
-@functools.lru_cache(maxsize=3)
-def _encoder(checkpoint: Checkpoint) -> Encoder:
-    from intona.features.encoders.w2v_bert import W2vBert
-    from intona.features.encoders.wav2vec2 import Wav2Vec2
-    from intona.features.encoders.whisper import Whisper
-
-    families: dict[str, Callable[..., Encoder]]
-    families = {"whisper": Whisper, "wav2vec2": Wav2Vec2, "wav2vec2-bert": W2vBert}
-    return families[checkpoint.family](checkpoint, *device_and_dtype(checkpoint))
-
-
-def encoded(samples: Floats, checkpoint: Checkpoint) -> Iterator["Tensor"]:
+def encoded(samples: Floats, checkpoint: Checkpoint) -> Iterator[Floats]:
     """The kept layers' states for each of the equal windows that a long clip is cut into."""
-    import torch
-
-    samples = np.pad(samples, (0, max(0, _LEAST_SAMPLES - len(samples))))
-    for window in np.array_split(samples, math.ceil(len(samples) / (WINDOW_S * RATE_HZ))):
-        with torch.inference_mode():
-            states = _encoder(checkpoint)(torch.from_numpy(window))
-        yield states
+    samples = np.pad(samples, (0, max(0, LEAST_SAMPLES - len(samples))))
+    windows = np.array_split(samples, math.ceil(len(samples) / (WINDOW_S * RATE_HZ)))
+    return map(loaded(checkpoint), windows)
 
 
 def extract(samples: Floats, checkpoint: Checkpoint) -> Floats:
-    import torch
-
-    steps, sums, squares = 0, torch.zeros(()), torch.zeros(())
+    steps, sums = 0, np.zeros((len(checkpoint.layers), 2, checkpoint.width))
     for states in encoded(samples, checkpoint):
         steps += states.shape[1]
-        sums, squares = sums + states.sum(1).cpu(), squares + states.square().sum(1).cpu()
-    mean = sums / steps
-    std = (squares / steps - mean**2).clamp_min(0).sqrt()
-    return torch.stack([mean, std], 1).reshape(1, -1).numpy()
+        sums += np.stack([states.sum(1), np.einsum("lsw,lsw->lw", states, states)], 1)
+    mean, square = sums.swapaxes(0, 1) / steps
+    std = np.sqrt((square - mean**2).clip(0))
+    return np.stack([mean, std], 1, dtype=np.float32).reshape(1, -1)
 
 
 SETS = [

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from intona.features.encoders.checkpoints import Checkpoint
-from intona.features.encoders.dense import Dense, dense
+from intona.features.encoders.dense import Dense, Linear, dense
 from intona.features.encoders.weights import CONFIG, description, tensors
 from intona.runtime.arrays import RATE_HZ
 
@@ -47,13 +47,15 @@ def _norm(read: _Read, name: str, eps: float) -> Dense:
 
 
 class _Block:
-    def __init__(self, read: _Read, heads: int, eps: float, dtype: torch.dtype) -> None:
+    def __init__(
+        self, read: _Read, heads: int, eps: float, dtype: torch.dtype, make: Linear
+    ) -> None:
         def linear(*names: str) -> Dense:
             weight, bias = (
                 torch.cat([read(f"{name}.{kind}") for name in names]).to(dtype)
                 for kind in ("weight", "bias")
             )
-            return dense(weight, bias)
+            return make(weight, bias)
 
         self.norms = {
             name: _norm(read, f"{name}layer_norm", eps)
@@ -68,7 +70,7 @@ class _Block:
         distances = read("self_attn.distance_embedding.weight")
         self.distances = (distances * distances.shape[1] ** -0.5).T.to(dtype)
         self.gate, self.mix = (
-            dense(read(f"conv_module.pointwise_conv{i}.weight").flatten(1).to(dtype), None)
+            make(read(f"conv_module.pointwise_conv{i}.weight").flatten(1).to(dtype), None)
             for i in (1, 2)
         )
         self.taps = read("conv_module.depthwise_conv.weight").float()[..., None]
@@ -102,7 +104,9 @@ class _Block:
 
 
 class W2vBert:
-    def __init__(self, checkpoint: Checkpoint, device: str, dtype: torch.dtype) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, device: str, dtype: torch.dtype, make: Linear = dense
+    ) -> None:
         about = description(checkpoint.folder / CONFIG)
         heads, eps = about["num_attention_heads"], about["layer_norm_eps"]
         with tensors(checkpoint.folder) as weights:
@@ -114,7 +118,9 @@ class W2vBert:
             self.norm = _norm(read, "layer_norm", eps)
             self.embed = dense(read("projection.weight").float(), read("projection.bias").float())
             self.blocks = [
-                _Block(functools.partial(read, within=f"encoder.layers.{i}."), heads, eps, dtype)
+                _Block(
+                    functools.partial(read, within=f"encoder.layers.{i}."), heads, eps, dtype, make
+                )
                 for i in range(checkpoint.layers[-1])
             ]
         self.reach = about["left_max_position_embeddings"], about["right_max_position_embeddings"]

@@ -23,9 +23,9 @@ from intona.runtime.keys import code_key, digest
 from intona.runtime.storage import cache_root, read_entry, write_arrays
 from intona.runtime.workers import one_thread
 
-_FFT, _HOP = 400, 160
+FFT, HOP = 400, 160
 STEPS = 1500  # The encoder's steps in its full window of 30 s.
-_TAIL_STEPS = 8  # Real padding after the clip, at least; lengths round up to its multiples.
+TAIL_STEPS = 8  # Real padding after the clip, at least; lengths round up to its multiples.
 THINNING = 12  # One stored key stands for this many steps of padding.
 _Context = list[tuple[Tensor, Tensor]]
 Reader = Callable[[str], Tensor]
@@ -37,7 +37,7 @@ def mel_filters(bands: int) -> Tensor:
     step = math.log(6.4) / 27
     mels = np.linspace(0, 15 + math.log(RATE_HZ / 2 / 1000) / step, bands + 2)
     edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(step * (mels - 15)))
-    hz = np.fft.rfftfreq(_FFT, 1 / RATE_HZ)
+    hz = np.fft.rfftfreq(FFT, 1 / RATE_HZ)
     filters = [
         np.interp(hz, edges_hz[i : i + 3], [0, 2 / (edges_hz[i + 2] - edges_hz[i]), 0])
         for i in range(bands)
@@ -47,8 +47,8 @@ def mel_filters(bands: int) -> Tensor:
 
 def log_mel(samples: Tensor, bands: int, steps: int) -> Tensor:
     """Whisper's input for the clip padded to `steps`: [2 * steps, bands]."""
-    padded = F.pad(samples, (0, 2 * steps * _HOP - len(samples)))
-    spectrum = torch.stft(padded, _FFT, _HOP, window=torch.hann_window(_FFT), return_complex=True)
+    padded = F.pad(samples, (0, 2 * steps * HOP - len(samples)))
+    spectrum = torch.stft(padded, FFT, HOP, window=torch.hann_window(FFT), return_complex=True)
     power = (spectrum.real**2 + spectrum.imag**2)[:, :-1]
     logs = (power.T @ mel_filters(bands).T).clamp_min(1e-10).log10()
     return (logs.clamp_min(logs.max() - 8) + 4) / 4
@@ -62,6 +62,20 @@ def reading(checkpoint: Checkpoint, device: str) -> Iterator[Reader]:
         yield lambda name: weights[prefix + name]().to(device)
 
 
+def layer_weights(reader: Reader, below: int) -> list[tuple[Tensor, Tensor]]:
+    """The weight and bias of a layer's four products in turn, and then of its two norms."""
+
+    def read(name: str) -> Tensor:
+        return reader(f"layers.{below}.{name}")
+
+    weights = [read(f"self_attn.{part}_proj.weight") for part in "qkv"]
+    query_bias, value_bias = read("self_attn.q_proj.bias"), read("self_attn.v_proj.bias")
+    biases = [query_bias, torch.zeros_like(query_bias), value_bias]
+    names = "self_attn.out_proj", "fc1", "fc2", "self_attn_layer_norm", "final_layer_norm"
+    others = [(read(f"{name}.weight"), read(f"{name}.bias")) for name in names]
+    return [(torch.cat(weights), torch.cat(biases)), *others]
+
+
 class Layer:
     """The layer after `below` others. `linear` makes its four products from their weights."""
 
@@ -73,21 +87,11 @@ class Layer:
         dtype: torch.dtype,
         linear: Callable[[Tensor, Tensor], Dense] = dense,
     ) -> None:
-        def read(name: str) -> Tensor:
-            return reader(f"layers.{below}.{name}")
-
-        weights = [read(f"self_attn.{part}_proj.weight") for part in "qkv"]
-        query_bias, value_bias = read("self_attn.q_proj.bias"), read("self_attn.v_proj.bias")
-        biases = [query_bias, torch.zeros_like(query_bias), value_bias]
-        self.project = linear(torch.cat(weights).to(dtype), torch.cat(biases).to(dtype))
-        self.merge, self.widen, self.narrow = (
-            linear(read(f"{name}.weight").to(dtype), read(f"{name}.bias").to(dtype))
-            for name in ("self_attn.out_proj", "fc1", "fc2")
+        pairs = layer_weights(reader, below)
+        self.project, self.merge, self.widen, self.narrow = (
+            linear(weight.to(dtype), bias.to(dtype)) for weight, bias in pairs[:4]
         )
-        self.norms = [
-            (read(f"{name}_layer_norm.weight").float(), read(f"{name}_layer_norm.bias").float())
-            for name in ("self_attn", "final")
-        ]
+        self.norms = [(weight.float(), bias.float()) for weight, bias in pairs[4:]]
         self.heads, self.dtype = heads, dtype
 
     def _normed(self, x: Tensor, which: int) -> Tensor:
@@ -169,6 +173,6 @@ class Whisper:
         return torch.stack(states), remembered
 
     def __call__(self, samples: Tensor) -> Tensor:
-        spoken = -(-len(samples) // (2 * _HOP))
-        steps = min(STEPS, (spoken // _TAIL_STEPS + 2) * _TAIL_STEPS)
+        spoken = -(-len(samples) // (2 * HOP))
+        steps = min(STEPS, (spoken // TAIL_STEPS + 2) * TAIL_STEPS)
         return self.run(samples, steps, self.padding)[0][:, :spoken]

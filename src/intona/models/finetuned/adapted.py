@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.encoders.dense import Dense, dense
 from intona.features.encoders.frames import STEPS_PER_FRAME
-from intona.features.encoders.pooled import device_and_dtype
+from intona.features.encoders.running import device_and_dtype
 from intona.features.encoders.whisper import STEPS, THINNING, Layer, Whisper, reading
 from intona.features.store import Clips
 from intona.models.interface import Output
