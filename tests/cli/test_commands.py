@@ -108,7 +108,7 @@ def test_a_study_leaves_no_scores_of_an_earlier_evaluation(tmp_path, tiny_flags)
     main(["evaluate", "demo", "--model", "svm", "--out", str(tmp_path), *tiny_flags])
     main(["study", "ensemble", "demo", "--out", str(tmp_path), *tiny_flags, "-Smodel.epochs=1"])
     names = {path.name for path in tmp_path.glob("[!.]*")}
-    assert names == {"predictions.csv", "report.html", "tables", "figures"}
+    assert names == {"claims.json", "predictions.csv", "report.html", "tables", "figures"}
 
 
 def test_names_in_any_script_survive_an_ascii_locale(start, demo, table_of, tmp_path):
