@@ -1,21 +1,27 @@
 """The 87 parameters against a plain parselmouth script, on one core and EmoDB recordings.
 
 The script does less: it takes the moments and the LTAS once a file, where Intona takes them for
-each frame, and it has no deltas and no F0 variants.
+each frame, and it has no deltas and no F0 variants. It runs Praat's cross-correlation twice, for
+F0 and for harmonicity; Intona runs its own once, in float64 where Praat sums in long double.
 """
 
+import time
+import timeit
+
+import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
-from benchmarks.harness import best_time, emodb_folder, finish
+from benchmarks.harness import emodb_folder, finish
 from intona.audio.loading import load_audio
-from intona.features.praat import one_core
+from intona.features.correlation_pitch import pitch_of
 from intona.features.prm87 import extract
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.workers import one_thread
 from intona.settings import load_config
 
 EVERY_NTH_FILE = 30
+REPEATS = 3
 
 
 def plain_script(samples, frames):
@@ -43,19 +49,39 @@ def plain_script(samples, frames):
     ]
 
 
+def agreement(clips, frames):
+    """How far Intona's F0 and correlation peaks are from Praat's own."""
+    hop_s, limits_hz = frames.hop_ms / 1000, (frames.f0_floor_hz, frames.f0_ceiling_hz)
+    same = []
+    for clip in clips:
+        ours = pitch_of(clip.astype(float), hop_s, *limits_hz)
+        sound = parselmouth.Sound(clip.astype(float), RATE_HZ)
+        found = sound.to_pitch_cc(hop_s, limits_hz[0], pitch_ceiling=limits_hz[1]).to_array()
+        f0_hz, peaks = found["frequency"][0], np.nanmax(found["strength"], 0)
+        f0_hz = np.where((f0_hz > 0) & (f0_hz < limits_hz[1]), f0_hz, np.nan)
+        close = np.isclose(ours.f0_hz, f0_hz, rtol=1e-3, equal_nan=True)
+        same.append(close & (np.abs(ours.peaks - peaks) < 1e-3))
+    same = np.concatenate(same)
+    print(f"Voicing, F0 and peak are within 0.1% of Praat's in {same.sum()} of {len(same)} frames")
+
+
 def main():
     config = load_config()
-    settings = (config.frames, config.praat)
     clips = [load_audio(path) for path in sorted(emodb_folder().rglob("*.wav"))[::EVERY_NTH_FILE]]
     audio_s = sum(map(len, clips)) / RATE_HZ
-    with one_thread(), one_core():
-        ours_s = best_time(lambda: [extract(clip, *settings) for clip in clips])
-        plain_s = best_time(lambda: [plain_script(clip, config.frames) for clip in clips])
-    print(f"{len(clips)} recordings, {audio_s:.0f} s of speech, one core")
+    sides = {
+        "Intona": lambda: [extract(clip, config.frames, config.praat) for clip in clips],
+        "parselmouth script": lambda: [plain_script(clip, config.frames) for clip in clips],
+    }
+    with one_thread():  # Praat starts threads regardless, so the clock is the processor's.
+        timers = [timeit.Timer(side, timer=time.process_time) for side in sides.values()]
+        best_s = np.min([[timer.timeit(1) for timer in timers] for _ in range(REPEATS)], 0)
+    print(f"{len(clips)} recordings, {audio_s:.0f} s of speech; CPU time, best of {REPEATS}")
     print(f"{'':<20}{'seconds':>9}{'x real time':>13}")
-    for name, seconds in (("Intona", ours_s), ("parselmouth script", plain_s)):
+    for name, seconds in zip(sides, best_s, strict=True):
         print(f"{name:<20}{seconds:>9.2f}{audio_s / seconds:>13.0f}")
-    finish(plain_s / ours_s)
+    agreement(clips, config.frames)
+    finish(best_s[1] / best_s[0])
 
 
 if __name__ == "__main__":

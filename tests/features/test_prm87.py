@@ -1,6 +1,3 @@
-import os
-import sys
-
 import numpy as np
 import parselmouth
 import pytest
@@ -12,7 +9,7 @@ from intona.audio.loading import load_audio
 from intona.features.f0_variants import F0_VARIANTS, f0_variants
 from intona.features.grid import FrameSettings, Grid
 from intona.features.moments import MOMENT_COLUMNS, spectral_moments
-from intona.features.praat import bridged, one_core
+from intona.features.praat import bridged
 from intona.features.prm87 import COLUMNS, PraatSettings, extract
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.errors import IntonaError
@@ -229,12 +226,3 @@ def test_gender_sets_the_ceiling_only_on_request():
     assert named(samples, BY_GENDER, "male")["f0_hz"].max() <= 200
     with pytest.raises(IntonaError, match=r"praat\.gender_ceilings.*no gender"):
         extract(samples, *BY_GENDER)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs processor affinity")
-def test_one_core_gives_the_other_cores_back():
-    before = os.sched_getaffinity(0)
-    with pytest.raises(KeyError), one_core():
-        assert len(os.sched_getaffinity(0)) == 1
-        raise KeyError
-    assert os.sched_getaffinity(0) == before

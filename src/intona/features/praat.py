@@ -1,16 +1,12 @@
-"""F0, harmonicity, intensity and formants from Praat, on the frame grid and without gaps."""
+"""F0, harmonicity, intensity and formants as Praat has them, on the frame grid and without gaps."""
 
-import ctypes
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from intona.features.correlation_pitch import LEAST_PEAK, pitch_of
 from intona.features.grid import Grid
 from intona.runtime.arrays import RATE_HZ, Floats, Ints
 
@@ -21,8 +17,7 @@ _SHORTEST_SAMPLES = RATE_HZ // 10  # Praat refuses a sound that is shorter than 
 # A uniform tube's resonances, for a clip in which Praat finds no formant at all.
 _NEUTRAL_FORMANTS_HZ = (500, 1500, 2500, 3500)
 _NEUTRAL_BANDWIDTH_HZ = 500
-# Praat lists no correlation peak under half of its voicing threshold, 0.45.
-_CORRELATION_RANGE = (0.225, 1 - 1e-6)
+_CORRELATION_RANGE = (LEAST_PEAK, 1 - 1e-6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,41 +27,27 @@ class Periodicity:
     harmonicity_db: Floats
 
 
-@contextmanager
-def one_core() -> Iterator[None]:
-    """On Linux, hold this thread and those that it starts to the core that it is on.
-
-    Praat's pitch analysis starts a thread for each core, and has no setting for that. Its result
-    is the same either way, but a job would take cores that `run.workers` did not give it.
-    """
-    if sys.platform != "linux":
-        yield
-        return
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()} & allowed or allowed)
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)
+def _padded(samples: Floats) -> Floats:
+    return np.pad(samples, (0, max(0, _SHORTEST_SAMPLES - len(samples))))
 
 
 def _sound(samples: Floats, rate_hz: int = RATE_HZ) -> Any:
     import parselmouth
     import soxr
 
-    padded = np.pad(samples, (0, max(0, _SHORTEST_SAMPLES - len(samples))))
+    padded = _padded(samples)
     if rate_hz != RATE_HZ:
         padded = soxr.resample(padded, RATE_HZ, rate_hz)
     return parselmouth.Sound(padded.astype(np.float64), rate_hz)
 
 
-def _nearest(analysis: Any, grid: Grid) -> Ints:
+def _nearest(first_s: float, count: int, grid: Grid) -> Ints:
     """Praat's frame nearest in time to each of ours.
 
     Praat centres its frames in the clip, so interpolating would smooth some clips and not others.
     """
-    places = np.floor((grid.centres_s - analysis.x1) / analysis.dx + 0.5 + 1e-6)
-    frames: Ints = np.clip(places, 0, analysis.nx - 1).astype(np.intp)
+    places = np.floor((grid.centres_s - first_s) / (grid.hop / RATE_HZ) + 0.5 + 1e-6)
+    frames: Ints = np.clip(places, 0, count - 1).astype(np.intp)
     return frames
 
 
@@ -83,26 +64,17 @@ def periodicity(samples: Floats, grid: Grid, floor_hz: float, ceiling_hz: float)
 
     Praat's own harmonicity repeats that analysis, and turns the highest peak r into r / (1 - r).
     """
-    sound = _sound(samples)
-    with one_core():
-        pitch = sound.to_pitch_cc(grid.hop / RATE_HZ, floor_hz, pitch_ceiling=ceiling_hz)
-    frames = _nearest(pitch, grid)
-    candidates = pitch.to_array()[:, frames]  # The first row is the chosen path.
-    f0_hz = candidates["frequency"][0]
-    voiced = (f0_hz > 0) & (f0_hz < ceiling_hz)
-    peaks = np.where(candidates["frequency"] > 0, candidates["strength"], 0).max(0)
-    peaks = np.clip(peaks, *_CORRELATION_RANGE)
-    return Periodicity(
-        bridged(np.where(voiced, f0_hz, np.nan), floor_hz),
-        voiced,
-        10 * np.log10(peaks / (1 - peaks)),
-    )
+    pitch = pitch_of(_padded(samples).astype(np.float64), grid.hop / RATE_HZ, floor_hz, ceiling_hz)
+    frames = _nearest(pitch.first_s, len(pitch.f0_hz), grid)
+    f0_hz, peaks = pitch.f0_hz[frames], np.clip(pitch.peaks[frames], *_CORRELATION_RANGE)
+    harmonicity_db = 10 * np.log10(peaks / (1 - peaks))
+    return Periodicity(bridged(f0_hz, floor_hz), ~np.isnan(f0_hz), harmonicity_db)
 
 
 def intensity_db(samples: Floats, grid: Grid) -> Floats:
     """Praat's intensity, with 0 dB in place of the -300 dB that it gives to silence."""
     intensity = _sound(samples).to_intensity(time_step=grid.hop / RATE_HZ)
-    levels: Floats = np.maximum(intensity.values[0, _nearest(intensity, grid)], 0)
+    levels: Floats = np.maximum(intensity.values[0, _nearest(intensity.x1, intensity.nx, grid)], 0)
     return levels
 
 
@@ -112,7 +84,7 @@ def formants_hz(samples: Floats, grid: Grid) -> Floats:
     formant = _sound(samples, 2 * FORMANT_CEILING_HZ).to_formant_burg(
         grid.hop / RATE_HZ, maximum_formant=FORMANT_CEILING_HZ
     )
-    times = formant.xs()[_nearest(formant, grid)].tolist()
+    times = formant.xs()[_nearest(formant.x1, formant.nx, grid)].tolist()
     tracks = []
     for number, neutral_hz in enumerate(_NEUTRAL_FORMANTS_HZ, 1):
         for read, fallback in (
