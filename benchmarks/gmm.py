@@ -1,13 +1,16 @@
-"""One EM iteration against scikit-learn and torchgmm, on EmoDB's prm87 frames and one thread.
+"""An EM iteration against scikit-learn and torchgmm, on EmoDB's prm87 frames and one thread.
 
-All start from the same trained mixture, in float32. The frames are real because the time of
-Intona's M step depends on how many components share a frame.
+All start from the same mixture, just after a split, in float32, and are timed by the processor.
+The peers score every frame against every component. Intona skips the components that were far from
+a frame in the iteration before, as it does in training; `exact` is its iteration without that.
 """
 
 import functools
 import json
 import subprocess
 import tempfile
+import time
+import timeit
 import tracemalloc
 from dataclasses import asdict
 from importlib.metadata import version
@@ -17,20 +20,22 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_info
 
-from benchmarks.harness import best_time, emodb_folder, finish, peer_python
+from benchmarks.harness import emodb_folder, finish, peer_python
 from intona.audio.loading import load_audio
 from intona.features.prm87 import extract
-from intona.models.gmm.mixture import Mixture, em_step, grow
+from intona.models.gmm.em import Mixture, em_step, log_likelihoods
+from intona.models.gmm.mixture import _doubled, enlarged, grow
 from intona.runtime.workers import one_thread, run_jobs
 from intona.settings import load_config
 
 FRAMES = 100_000
-SIZES = (64, 512, 4096)
 HEADLINE_SIZE = 512
-# The peers hold several [frames, M] arrays, so above this many cells they get fewer frames, and
-# their time is scaled up.
-PEER_CELLS = FRAMES * HEADLINE_SIZE
+REPEATS = 3  # Of each side. gmm_torchgmm.py has the same.
 LARGE_FRAMES, LARGE_SIZE = 350_000, 8192
+
+
+def best_time(function):
+    return min(timeit.repeat(function, timer=time.process_time, number=1, repeat=REPEATS))
 
 
 def file_frames(settings, path):
@@ -71,48 +76,50 @@ def torchgmm_seconds(mixture, frames):
         return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def product_rate():
-    """Floating-point operations a second in a large float32 matrix product."""
-    matrix = np.ones((2048, 2048), np.float32)
-    return 2 * len(matrix) ** 3 / best_time(lambda: matrix @ matrix)
-
-
 def large_peak_gb(frames, floor):
     """The most that NumPy holds during an iteration, with the frames themselves."""
     tracemalloc.start()
     many = np.resize(frames, (LARGE_FRAMES, frames.shape[1]))
-    means = frames[:: FRAMES // LARGE_SIZE][:LARGE_SIZE]
-    weights = np.full(LARGE_SIZE, 1 / LARGE_SIZE, np.float32)
-    em_step(Mixture(weights, means, np.ones_like(means)), many, floor)
+    means = frames[:: 2 * FRAMES // LARGE_SIZE][: LARGE_SIZE // 2]
+    enlarged(Mixture.of(np.ones(len(means)), means, np.ones_like(means)), None, many, 1, floor)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e9
 
 
-def compare(frames, floor):
-    rate = product_rate()
+def row(half, lists, frames, iterations, floor):
+    """Training from half the size: the split, the iterations, and the upkeep of the shortlists."""
+    train = functools.partial(enlarged, half, lists, frames, iterations, floor)
+    start = exact = _doubled(half, len(frames))[0]
+    for _ in range(iterations):
+        exact, _ = em_step(exact, frames, floor)
+    lost = -np.diff(log_likelihoods([exact, train()[0]], frames).mean(1))[0]
+    ours_s, exact_s = (
+        best_time(train) / iterations,
+        best_time(lambda: em_step(start, frames, floor)),
+    )
+    sklearn_s, torchgmm_s = sklearn_seconds(start, frames), torchgmm_seconds(start, frames)
+    print(
+        f"{len(start.weights):>5}{ours_s:>9.3f}{exact_s:>8.3f}{sklearn_s:>14.3f}"
+        f"{torchgmm_s:>10.3f}{sklearn_s / ours_s:>7.1f}{lost:>8.3f}"
+    )
+    return sklearn_s / ours_s
+
+
+def compare(frames, settings, floor):
     kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
-    print(f"{FRAMES:,} x {frames.shape[1]} frames, one thread; seconds an iteration")
-    print(f"Matrix products: {rate / 1e9:.0f} GFLOP/s, kernel {', '.join(kernels) or 'unknown'}")
-    print(f"{'M':>5}{'Intona':>9}{'scikit-learn':>14}{'torchgmm':>10}{'ratio':>7}{'of rate':>9}")
-    ratios = {}
-    for mixture in grow(frames, max(SIZES), 1, floor):
-        if (size := len(mixture.weights)) not in SIZES:
-            continue
-        ours_s = best_time(functools.partial(em_step, mixture, frames, floor))
-        part = frames[: PEER_CELLS // size]
-        scale = FRAMES / len(part)
-        sklearn_s = scale * sklearn_seconds(mixture, part)
-        torchgmm_s = scale * torchgmm_seconds(mixture, part)
-        share = 2 * frames.size * 2 * size / ours_s / rate
-        ratios[size] = sklearn_s / ours_s
-        note = f"  (peers timed on {len(part):,} frames, and scaled)" if scale > 1 else ""
-        print(
-            f"{size:>5}{ours_s:>9.3f}{sklearn_s:>14.3f}{torchgmm_s:>10.3f}"
-            f"{ratios[size]:>7.1f}{share:>9.0%}{note}"
-        )
-    print("ratio: to scikit-learn. of rate: the E step's product over the whole iteration's time.")
-    return ratios[HEADLINE_SIZE]
+    print(f"{FRAMES:,} x {frames.shape[1]} frames, BLAS kernel {', '.join(kernels) or 'unknown'}")
+    print(f"CPU seconds an iteration, best of {REPEATS}. The default M is {settings.components}.")
+    print("ratio: to scikit-learn. lost: log-likelihood a frame, against exact iterations.")
+    print(f"{'M':>5}{'Intona':>9}{'exact':>8}{'scikit-learn':>14}{'torchgmm':>10}  ratio    lost")
+    (mixture,), lists = grow(frames, 1, settings.iterations, floor), None
+    while True:
+        size, state = 2 * len(mixture.weights), (mixture, lists, frames, settings.iterations, floor)
+        if size == HEADLINE_SIZE:
+            return row(*state)
+        if size in (64, settings.components):
+            row(*state)
+        mixture, lists = enlarged(*state)
 
 
 def main():
@@ -120,9 +127,9 @@ def main():
     frames = emodb_frames(config)
     floor = config.gmm.variance_floor * frames.var(0)
     with one_thread():
-        ratio = compare(frames, floor)
         peak_gb = large_peak_gb(frames, floor)
-    print(f"M = {LARGE_SIZE} on {LARGE_FRAMES:,} frames: arrays peak at {peak_gb:.2f} GB")
+        print(f"M = {LARGE_SIZE} on {LARGE_FRAMES:,} frames: arrays peak at {peak_gb:.2f} GB")
+        ratio = compare(frames, config.gmm, floor)
     finish(ratio)
 
 

@@ -4,6 +4,7 @@ It calls the hooks that Lightning's trainer calls in an epoch, so the trainer's 
 """
 
 import sys
+import time
 import timeit
 
 import numpy as np
@@ -27,7 +28,7 @@ def main():
         module.nonparametric_training_step(start["frames"], 0)
         module.nonparametric_training_epoch_end()
 
-    print(min(timeit.repeat(iteration, number=1, repeat=3)))
+    print(min(timeit.repeat(iteration, timer=time.process_time, number=1, repeat=3)))
 
 
 if __name__ == "__main__":

@@ -141,6 +141,23 @@ def test_gmm_decides_by_likelihood_and_one_pass_gives_every_size(method, tiny):
     np.testing.assert_array_equal(states[1]["means"], fit.state["means"])
 
 
+@pytest.mark.parametrize(("method", "size"), [("map", 256), ("em", 128)])
+def test_only_full_covariances_see_a_correlation_and_they_shrink_to_fit(method, size, tiny):
+    rng, labels = np.random.default_rng(0), np.arange(120) % 2
+    clips = [(rng.normal(size=(50, 2)) @ [[1, 1 - 2 * y], [0, 0.5]]).astype("f4") for y in labels]
+    task = Task("gmm", Data({"": Clips.of(clips, "ab")}), labels, 2, HALVES, 0)
+
+    def accuracy(covariance):
+        config = tiny(f"gmm.method={method}", f"gmm.covariance={covariance}", "gmm.components=1")
+        return (scored(task, config)[1].argmax(1) == labels).mean()
+
+    assert accuracy("diagonal") < 0.7 < 0.99 < accuracy("full")
+    large = tiny(f"gmm.method={method}", "gmm.covariance=full", "gmm.components=512")
+    fit, _ = fitted(task, large)
+    assert fit.state["variances"].shape[:2] == (2, size)
+    assert f"gmm used {size}" in fit.warnings[0]
+
+
 def test_a_frame_in_context():
     ramp = np.arange(21, dtype=np.float32)
     frames = np.column_stack([ramp + 7, ramp + 7, 2 * ramp])

@@ -9,16 +9,8 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
-from intona.models.gmm.mixture import (
-    Mixture,
-    _doubled,
-    adapt,
-    em_step,
-    grow,
-    largest_size,
-    log_likelihood,
-    statistics,
-)
+from intona.models.gmm.em import Mixture, adapt, em_step, log_likelihoods, statistics
+from intona.models.gmm.mixture import _doubled, grow, largest_size
 from intona.runtime.errors import IntonaError
 
 WIDTH = 12
@@ -27,6 +19,10 @@ FLOOR = np.full(WIDTH, 1e-4)
 devices = pytest.mark.parametrize("device", ["cpu", "cpu:0"])
 # Overlapping clusters take NumPy's dense path, and distant ones its sparse path.
 spreads = pytest.mark.parametrize("spread", [0.3, 2.0])
+
+
+def log_likelihood(mixture, frames, device="cpu"):
+    return log_likelihoods([mixture], frames, device)[0]
 
 
 def mixture_of(weights, means, variances):
@@ -163,7 +159,9 @@ def test_growth_finds_four_clusters():
 
 
 def test_splitting_replaces_a_starved_component_and_keeps_the_moments():
-    doubled = _doubled(mixture_of([1, 1e-6], [[1, 2], [50, 50]], [[4, 3], [1, 1]]), 1000)
+    mixture = mixture_of([1e-6, 1], [[50, 50], [1, 2]], [[1, 1], [4, 3]])
+    doubled, parents = _doubled(mixture, 1000)
+    assert parents.tolist() == [1, 1, 1, 1]
     assert len(np.unique(doubled.means, axis=0)) == 4
     assert doubled.weights @ doubled.means == pytest.approx([1, 2])
     assert doubled.weights @ (doubled.variances + doubled.means**2) == pytest.approx([5, 7])

@@ -1,19 +1,21 @@
 """The Vietnamese paper's classifier: a mixture per emotion, decided by log-likelihood."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from intona.config.schema import Copy, Device
+from intona.features.selection import positions
 from intona.features.store import Clips
+from intona.models.gmm.covariances import Covariance
+from intona.models.gmm.em import Mixture, adapt, log_likelihoods, statistics
 from intona.models.gmm.frame_context import context_of, in_context
-from intona.models.gmm.mixture import Mixture, adapt, grow, largest_size, log_likelihood, statistics
+from intona.models.gmm.mixture import grow, largest_size
 from intona.models.interface import Fit, Model, Output, Scorer, Task, standardiser
 from intona.runtime.arrays import Arrays, Floats, Ints
 from intona.runtime.devices import resolve_device
-from intona.runtime.errors import unknown
 
 MOST_FRAMES = 1_000_000  # For one mixture: nearly three hours. More are thinned evenly.
 _CALIBRATION_PARTS = 2  # Inner folds used. Each costs a whole fit, just for the temperature.
@@ -27,12 +29,20 @@ class GmmSettings:
     columns: tuple[str, ...]
     components: int = field(metadata={"ge": 1, "le": 8192})
     method: Literal["map", "em"]
+    covariance: Covariance
     iterations: int = field(metadata={"ge": 1})
     variance_floor: float = field(metadata={"gt": 0, "le": 1})
     relevance: float = field(metadata={"gt": 0})
     nuisance_directions: int = field(metadata={"ge": 0})
     copies: tuple[Copy, ...]
-    covariance: Literal["diagonal", "full"] = "diagonal"
+
+
+def _columns(clips: Clips, settings: GmmSettings) -> Arrays:
+    picked = positions(clips.columns, settings.columns, "gmm.columns") or range(len(clips.columns))
+    state: Arrays = {"columns": np.array(picked)}
+    if settings.method == "map":  # The paper's method reads the frames as they are.
+        state |= context_of([clips.columns[i] for i in picked])
+    return state
 
 
 def _chosen(frames: Floats, state: Arrays) -> Floats:
@@ -47,6 +57,11 @@ def _thinned(clips: Clips, state: Arrays, at_most: int) -> Floats:
     step = -(-ends[-1] // at_most)
     firsts = (clips.lengths - ends) % step
     return np.concatenate([_chosen(clips[i], state)[k::step].copy() for i, k in enumerate(firsts)])
+
+
+def _most_frames(classes: int) -> int:
+    """For one emotion, since all emotions' frames are held at once."""
+    return MOST_FRAMES * 4 // max(4, classes)
 
 
 def _standardised(chosen: Floats, state: Arrays) -> Floats:
@@ -64,16 +79,10 @@ def _transform(clips: Clips, labels: Ints, settings: GmmSettings) -> Arrays:
     Those are the ones along which whole utterances of one emotion differ most, which is mainly
     by speaker (nuisance attribute projection).
     """
-    for name in settings.columns:
-        if name not in clips.columns:
-            raise unknown("column in gmm.columns", name, clips.columns)
-    names = settings.columns or clips.columns
-    state: Arrays = {"columns": np.array([clips.columns.index(name) for name in names])}
-    if settings.method == "map":  # The paper's method reads the frames as they are.
-        state |= context_of(names)
+    state = _columns(clips, settings)
     mean, scale = standardiser(_thinned(clips, state, MOST_FRAMES // 5))
     state |= {"mean": mean, "scale": scale, "nuisance": np.zeros((len(mean), 0), np.float32)}
-    if count := min(settings.nuisance_directions, len(names) // 10):
+    if count := min(settings.nuisance_directions, len(state["columns"]) // 10):
         each = (_standardised(_chosen(clips[i], state), state) for i in range(len(clips)))
         centres = np.array([frames.mean(0) for frames in each])
         for emotion in np.unique(labels):
@@ -97,13 +106,13 @@ def states_by_size(
     present = np.unique(labels)
 
     def frames_of(emotion: int) -> Floats:
-        at_most = MOST_FRAMES * 4 // max(4, classes) // (1 + len(copies))
+        at_most = _most_frames(classes) // (1 + len(copies))
         rows = np.flatnonzero(labels == emotion)
         frames = [_thinned(source.take(rows), transform, at_most) for source in (clips, *copies)]
         return _standardised(np.concatenate(frames), transform)
 
     def grown(frames: Floats) -> Iterator[Mixture]:
-        mixtures = grow(frames, max(sizes), settings.iterations, floor, device)
+        mixtures = grow(frames, max(sizes), settings.iterations, floor, device, settings.covariance)
         return (mixture for mixture in mixtures if len(mixture.weights) in sizes)
 
     def adapted(background: Mixture) -> tuple[Mixture, ...]:
@@ -123,25 +132,43 @@ def states_by_size(
         yield transform | trained | dict(zip(_PARTS, parts, strict=True))
 
 
+def _scorer(state: Arrays, device: str) -> Callable[[Clips], Floats]:
+    mixtures = [Mixture(*parts) for parts in zip(*(state[part] for part in _PARTS), strict=True)]
+
+    def score(clips: Clips) -> Floats:
+        scores = np.empty((len(clips), len(state["trained"])))
+        for i, row in enumerate(scores):
+            frames = _standardised(_chosen(clips[i], state), state)
+            means = log_likelihoods(mixtures, frames, device).mean(1, np.float64)
+            row[:] = means.min() - 1  # An emotion that an inner split lacks comes last.
+            row[state["trained"]] = means
+        return scores
+
+    return score
+
+
 def scores_of(clips: Clips, state: Arrays, device: str) -> Floats:
     """The mean log-likelihood of each utterance's frames under each emotion's mixture."""
-    mixtures = [Mixture(*parts) for parts in zip(*(state[part] for part in _PARTS), strict=True)]
-    scores = np.empty((len(clips), len(state["trained"])))
-    for i, row in enumerate(scores):
-        frames = _standardised(_chosen(clips[i], state), state)
-        means = [log_likelihood(m, frames, device).mean(dtype=np.float64) for m in mixtures]
-        row[:] = min(means) - 1  # An emotion that an inner split lacks comes last.
-        row[state["trained"]] = means
-    return scores
+    return _scorer(state, device)(clips)
+
+
+def _size(task: Task, settings: GmmSettings) -> int:
+    """For a background model or full covariances, `components` is only an upper bound."""
+    if settings.method == "em" and settings.covariance == "diagonal":
+        return settings.components
+    clips = task.data.clips
+    mixture_of = task.labels * (settings.method == "em")
+    sides = [rows for rows, _ in task.inner[:_CALIBRATION_PARTS]]
+    counts = np.concatenate([np.bincount(mixture_of[rows], clips.lengths[rows]) for rows in sides])
+    most = _most_frames(task.classes) if settings.method == "em" else MOST_FRAMES
+    frames = min(int(counts[counts > 0].min()), most // 2)  # Thinning can leave as few.
+    width = _chosen(clips[0], _columns(clips, settings)).shape[1]
+    return min(settings.components, max(1, largest_size(frames, settings.covariance, width)))
 
 
 def fit(task: Task, settings: GmmSettings, asked: Device) -> Fit:
     clips, device = task.data.clips, resolve_device(asked)
-    inner, size = task.inner[:_CALIBRATION_PARTS], settings.components
-    if settings.method == "map":
-        # A background model's size is only an upper bound: a small corpus gets one that fits.
-        fitting = largest_size(min(int(clips.lengths[rows].sum()) for rows, _ in inner))
-        size = min(size, max(1, fitting))
+    inner, size = task.inner[:_CALIBRATION_PARTS], _size(task, settings)
 
     def fitted(rows: Ints) -> Arrays:
         clean, *copies = (source.take(rows) for source in task.data.copies.values())
@@ -152,16 +179,16 @@ def fit(task: Task, settings: GmmSettings, asked: Device) -> Fit:
     heldout = np.concatenate([held for _, held in inner])
     state = fitted(task.final_rows)
     warning = (
-        f"gmm.components={settings.components} is too large for the training side's frames; "
-        f"gmm used {size}."
+        f"gmm.components={settings.components} is too large for the training side's frames"
+        f"{' and full covariances' if settings.covariance == 'full' else ''}; gmm used {size}."
     )
     warnings = (warning,) if size < settings.components else ()
     return Fit(state, heldout, np.concatenate(scores), {}, {"components": size}, warnings)
 
 
 def load(state: Arrays, settings: GmmSettings, asked: Device) -> Scorer:
-    device = resolve_device(asked)
-    return lambda data: Output(scores_of(data.clips, state, device))
+    score = _scorer(state, resolve_device(asked))
+    return lambda data: Output(score(data.clips))
 
 
 GMM = Model(

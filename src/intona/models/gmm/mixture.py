@@ -1,162 +1,130 @@
-"""Diagonal Gaussian mixtures: EM, growth by splitting, and MAP adaptation.
+"""Training a mixture from one Gaussian, by splitting every component and running EM in turn."""
 
-Frames are [N, D], finite and standardised: the float32 arithmetic relies on values near zero.
-`device` is "cpu" for NumPy, or a torch device such as "cuda".
-"""
-
-import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from intona.models.gmm.posteriors import frame_log_likelihoods, posterior_sums
-from intona.runtime.arrays import Floats
+from intona.models.gmm.covariances import Covariance, half_offsets, squared
+from intona.models.gmm.em import Mixture, Statistics, em_step, maximised
+from intona.models.gmm.shortlists import LEAST_COMPONENTS, LEAST_FRAMES, Shortlists, listed_sums
+from intona.runtime.arrays import Floats, Ints
 from intona.runtime.errors import IntonaError
 
 FRAMES_PER_COMPONENT = 10  # The least that a mixture may have, on average.
+_STARVED_COUNT = 2.0  # In frames. With less, a component has no variance to estimate.
 
-_EMPTY_COUNT = 1e-3  # In frames. With less, a component's moments are mostly rounding error.
-_STARVED_COUNT = 2.0  # With less, a component has no variance to estimate.
-_LEAST_VARIANCE = 1e-6  # For a constant column, whose share of the global variance is zero.
-_SPLIT_SHIFT = np.sqrt(2 / np.pi)  # The mean of one half of a standard Gaussian.
-
-
-@dataclass(frozen=True, eq=False)
-class Mixture:
-    weights: Floats  # [M], float32 like the others.
-    means: Floats  # [M, D]
-    variances: Floats  # [M, D]
-
-    @functools.cached_property
-    def coefficients(self) -> Floats:
-        """[M, 2 D + 1]: log(weight x density) as a linear function of [x, x^2, 1]."""
-        precisions = 1 / self.variances.astype(np.float64)
-        linear = self.means * precisions
-        offsets = (np.log(precisions / (2 * np.pi)) - self.means * linear).sum(1) / 2
-        columns = [linear, -precisions / 2, offsets + np.log(self.weights)]
-        return np.column_stack(columns).astype(np.float32)
+# For full covariances.
+_MOST_COLUMNS = 256  # A block of frames then has 130 MB of terms.
+_MOST_VALUES = 2**24  # In a mixture's covariances: 64 MB, and about 1 GB while it trains.
+_LEAST_FLOOR = 1e-3  # Under it, float32 loses a log density among the terms that cancel.
 
 
-@dataclass(frozen=True, eq=False)
-class Statistics:
-    """Posterior-weighted sums over frames, in float64."""
-
-    counts: Floats  # [M]
-    first: Floats  # [M, D], of x.
-    second: Floats  # [M, D], of x^2.
-    log_likelihood: float
+def frames_needed(covariance: Covariance = "diagonal", width: int = 1) -> int:
+    """For each component, on average. A full covariance needs more than its columns."""
+    return max(FRAMES_PER_COMPONENT, width + 1 if covariance == "full" else 0)
 
 
-def _mixture(weights: Floats, means: Floats, variances: Floats) -> Mixture:
-    parts = (weights / weights.sum(), means, np.maximum(variances, _LEAST_VARIANCE))
-    return Mixture(*(part.astype(np.float32) for part in parts))
+def largest_size(frame_count: int, covariance: Covariance = "diagonal", width: int = 1) -> int:
+    """The most components that `grow` accepts for this many frames; 0 when there are too few."""
+    most = frame_count // frames_needed(covariance, width)
+    if covariance == "full":
+        most = min(most, _MOST_VALUES // width**2)
+    return (1 << most.bit_length()) // 2
 
 
-def log_likelihood(mixture: Mixture, frames: Floats, device: str = "cpu") -> Floats:
-    """The log density of each frame."""
-    return frame_log_likelihoods(mixture.coefficients, frames, device)
-
-
-def statistics(mixture: Mixture, frames: Floats, device: str = "cpu") -> Statistics:
-    """The E step."""
-    sums, total = posterior_sums(mixture.coefficients, frames, device)
-    width = frames.shape[1]
-    return Statistics(sums[:, -1], sums[:, :width], sums[:, width:-1], total)
-
-
-def em_step(
-    mixture: Mixture, frames: Floats, variance_floor: Floats, device: str = "cpu"
-) -> tuple[Mixture, float]:
-    """The next mixture, and the mean log-likelihood of the frames under the given one.
-
-    A component that no frame chose stays where it is, with a weight near zero.
-    """
-    sums = statistics(mixture, frames, device)
-    counts = np.maximum(sums.counts, _EMPTY_COUNT)
-    empty = (sums.counts < _EMPTY_COUNT)[:, None]
-    means = np.where(empty, mixture.means, sums.first / counts[:, None])
-    variances = np.where(empty, mixture.variances, sums.second / counts[:, None] - means**2)
-    updated = _mixture(counts, means, np.maximum(variances, variance_floor))
-    return updated, sums.log_likelihood / len(frames)
-
-
-def adapt(
-    background: Mixture, statistics: Statistics, relevance: float, variance_floor: Floats
-) -> Mixture:
-    """MAP adaptation of the weights, means and variances.
-
-    A component that took n frames moves n / (n + relevance) of the way to their estimate.
-    """
-    counts = statistics.counts
-    evidence = (counts + relevance)[:, None]
-    prior_means = background.means.astype(np.float64)
-    means = (statistics.first + relevance * prior_means) / evidence
-    trust = counts / (counts + relevance)
-    weights = trust * counts / max(counts.sum(), _EMPTY_COUNT) + (1 - trust) * background.weights
-    squares = statistics.second + relevance * (background.variances + prior_means**2)
-    return _mixture(weights, means, np.maximum(squares / evidence - means**2, variance_floor))
-
-
-def _doubled(mixture: Mixture, frame_count: int) -> Mixture:
+def _doubled(mixture: Mixture, frame_count: int) -> tuple[Mixture, Ints]:
     """Cut each component in two across its widest column, which keeps its mean and variance.
 
-    Starved components are dropped, and the heaviest are cut again to take their places.
+    Starved components are dropped, and the heaviest are cut again to take their places. Also gives
+    the component that each new one came from.
     """
-    size = 2 * len(mixture.weights)
-    fed = mixture.weights >= min(_STARVED_COUNT / frame_count, mixture.weights.max())
-    weights, means, variances = mixture.weights[fed], mixture.means[fed], mixture.variances[fed]
+    size, least = 2 * len(mixture.weights), min(_STARVED_COUNT / frame_count, mixture.weights.max())
+    parents = np.flatnonzero(mixture.weights >= least)
+    weights, means = mixture.weights[parents], mixture.means[parents]
+    variances = mixture.variances[parents]
     while len(weights) < size:
         cut = np.argsort(-weights, kind="stable")[: size - len(weights)]
-        # Standardised columns tie, and rounding, which differs by device, should not pick one.
-        column = (variances[cut] >= 0.99 * variances[cut].max(1, keepdims=True)).argmax(1)
-        shifts = np.zeros_like(means[cut])
-        shifts[np.arange(len(cut)), column] = _SPLIT_SHIFT * np.sqrt(variances[cut, column])
+        shifts = half_offsets(variances[cut])
         weights[cut] /= 2
-        variances[cut] -= shifts**2
+        variances[cut] -= squared(shifts, variances)
         means = np.concatenate([means, means[cut] + shifts])
         means[cut] -= shifts
-        weights = np.concatenate([weights, weights[cut]])
-        variances = np.concatenate([variances, variances[cut]])
-    return _mixture(weights, means, variances)
+        weights, variances, parents = (
+            np.concatenate([each, each[cut]]) for each in (weights, variances, parents)
+        )
+    return Mixture.of(weights, means, variances), parents
 
 
-def largest_size(frame_count: int) -> int:
-    """The most components that `grow` accepts for this many frames; 0 when there are too few."""
-    return (1 << (frame_count // FRAMES_PER_COMPONENT).bit_length()) // 2
+def enlarged(
+    mixture: Mixture,
+    lists: Shortlists | None,
+    frames: Floats,
+    iterations: int,
+    variance_floor: Floats,
+    device: str = "cpu",
+) -> tuple[Mixture, Shortlists | None]:
+    """The trained mixture of twice the size, and its shortlists once they save time."""
+    mixture, parents = _doubled(mixture, len(frames))
+    if lists:
+        lists = lists.inherited(parents)
+    elif device == "cpu" and len(frames) >= LEAST_FRAMES and len(parents) >= LEAST_COMPONENTS:
+        lists = Shortlists.complete(len(frames), len(parents))
+    for _ in range(iterations):
+        if lists:
+            sums, total, lists = listed_sums(mixture.coefficients, frames, lists)
+            mixture = maximised(mixture, Statistics.of(mixture, sums, total), variance_floor)
+        else:
+            mixture, _ = em_step(mixture, frames, variance_floor, device)
+    return mixture, lists
+
+
+def _check_full(components: int, width: int, variance_floor: Floats) -> None:
+    problem = ""
+    if width > _MOST_COLUMNS:
+        problem = f"takes at most {_MOST_COLUMNS} columns, not {width}. Pick some in gmm.columns"
+    elif components > (most := largest_size(_MOST_VALUES, "full", width)):
+        problem = f"takes too much memory at M = {components}. Lower gmm.components to {most}"
+    elif variance_floor.min() < _LEAST_FLOOR:
+        problem = f"is inexact with so low a floor. Raise gmm.variance_floor to {_LEAST_FLOOR}"
+    if problem:
+        raise IntonaError(f"gmm.covariance=full {problem}, or set gmm.covariance to diagonal.")
 
 
 def grow(
-    frames: Floats, components: int, iterations: int, variance_floor: Floats, device: str = "cpu"
+    frames: Floats,
+    components: int,
+    iterations: int,
+    variance_floor: Floats,
+    device: str = "cpu",
+    covariance: Covariance = "diagonal",
 ) -> Iterator[Mixture]:
     """The trained mixture at 1, 2, 4 ... `components`, with `iterations` of EM after each split.
 
     Nothing is random, and no size depends on the sizes that follow it.
     """
+    count, width = frames.shape
     if components < 1 or components & (components - 1):
         raise IntonaError(
             f"gmm.components is {components}, but a mixture grows by doubling. "
             "Choose a power of two, such as 16, 64 or 512."
         )
-    if components > (largest := largest_size(len(frames))):
+    if covariance == "full":
+        _check_full(components, width, variance_floor)
+    if components > (largest := largest_size(count, covariance, width)):
         fix = f"Set it to {largest} or less, or add" if largest else "Add"
         raise IntonaError(
-            f"gmm.components is {components}, too large for {len(frames):,} training frames: "
-            f"each component needs {FRAMES_PER_COMPONENT}. {fix} recordings."
+            f"gmm.components is {components}, too large for {count:,} training frames: each "
+            f"{covariance} covariance needs {frames_needed(covariance, width)}. {fix} recordings."
         )
-    return _sizes(frames, components, iterations, variance_floor, device)
 
-
-def _sizes(
-    frames: Floats, components: int, iterations: int, variance_floor: Floats, device: str
-) -> Iterator[Mixture]:
-    """Apart from `grow`, so that its checks run at the call and not at the first item."""
-    shape = (1, frames.shape[1])
-    mixture = _mixture(np.ones(1), np.zeros(shape), np.ones(shape))
-    mixture, _ = em_step(mixture, frames, variance_floor, device)  # Exact for one component.
-    yield mixture
-    while len(mixture.weights) < components:
-        mixture = _doubled(mixture, len(frames))
-        for _ in range(iterations):
-            mixture, _ = em_step(mixture, frames, variance_floor, device)
+    def sizes() -> Iterator[Mixture]:
+        """Apart from `grow`, so that its checks run at the call and not at the first item."""
+        unit = np.eye(width) if covariance == "full" else np.ones(width)
+        mixture, lists = Mixture.of(np.ones(1), np.zeros((1, width)), unit[None]), None
+        mixture, _ = em_step(mixture, frames, variance_floor, device)  # Exact for one component.
         yield mixture
+        while len(mixture.weights) < components:
+            mixture, lists = enlarged(mixture, lists, frames, iterations, variance_floor, device)
+            yield mixture
+
+    return sizes()

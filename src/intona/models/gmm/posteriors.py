@@ -1,17 +1,17 @@
-"""The E step of a diagonal Gaussian mixture, block by block, for NumPy and torch alike.
+"""The E step of a Gaussian mixture, block by block, for NumPy and torch alike.
 
-A Gaussian's log density is linear in [x, x^2, 1], so one matrix product scores a block of frames
-against every component, and a second, with the posteriors, sums the moments that the M step needs.
+A Gaussian's log density is linear in a frame's terms (see `covariances`), so one matrix product
+scores a block of frames against every component, and a second, with the posteriors, sums the
+moments that the M step needs.
 Scores are [components, frames], so that sums and maxima over components combine whole rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from intona.runtime.arrays import Floats
+from intona.runtime.arrays import Floats, Ints
 
 _CPU_BLOCK = 1000  # Frames: enough for a fast product, few enough for the cache.
 _DEVICE_BLOCK = 8192
@@ -39,68 +39,99 @@ def _to_numpy(values: Any) -> Floats:
     return host
 
 
-def _dense(xp: Any, scores: Any, best: Any) -> tuple[Any, Any]:
+def blocks(
+    frames: Floats, count: int, device: str, rows: Ints | None = None
+) -> Iterator[tuple[slice, Any]]:
+    """Each block's place among the frames, or among `rows`, and its `count` terms for each frame.
+
+    The next block reuses the space.
+    """
+    xp, width = _library(device), frames.shape[1]
+    step, length = _CPU_BLOCK if xp is np else _DEVICE_BLOCK, len(frames if rows is None else rows)
+    space = xp.empty((min(step, length), count), dtype=xp.float32, device=device)
+    space[:, -1] = 1
+    for start in range(0, length, step):
+        span = slice(start, start + step)
+        picked = frames[span].copy() if rows is None else frames.take(rows[span], 0)
+        block = xp.asarray(picked, dtype=xp.float32, device=device)
+        terms, end = space[: len(block)], 2 * width
+        terms[:, :width] = block
+        for gap in range(1, width if count > end + 1 else 1):
+            xp.multiply(block[:, :-gap], block[:, gap:], out=terms[:, end : end + width - gap])
+            end += width - gap
+        block *= block
+        terms[:, width : 2 * width] = block
+        yield span, terms
+
+
+def _shares(xp: Any, scores: Any, best: Any) -> Any:
+    """In place: each density over that of the frame's best component."""
     scores -= best
     xp.clip(scores, _LOWEST_SCORE, 0.0, out=scores)
-    xp.exp(scores, out=scores)
-    totals = scores.sum(0)
+    return xp.exp(scores, out=scores)
+
+
+def dense_posteriors(xp: Any, scores: Any, best: Any) -> tuple[Any, Any]:
+    """The posteriors, in place of the scores, and each frame's likelihood over its best score's."""
+    totals = _shares(xp, scores, best).sum(0)
     scores *= 1 / totals
     return scores, totals
 
 
-def _sparse(scores: Floats, best: Floats, kept: NDArray[np.bool_]) -> tuple[Any, Any]:
-    from scipy.sparse import csr_array
-
-    size, length = scores.shape
-    places = np.flatnonzero(kept)
+def _sparse_shares(scores: Floats, best: Floats, places: Ints) -> tuple[Ints, Floats, Floats]:
+    """For these places in the flattened scores: their frames, their shares, and frames' totals."""
+    length = scores.shape[1]
     frame = places - places // length * length
     shares = np.exp(scores.take(places) - best.take(frame))
-    totals = np.bincount(frame, shares, length).astype(np.float32)
+    return frame, shares, np.bincount(frame, shares, length).astype(np.float32)
+
+
+def _sparse_posteriors(scores: Floats, best: Floats, places: Ints) -> tuple[Any, Any]:
+    from scipy.sparse import csr_array
+
+    frame, shares, totals = _sparse_shares(scores, best, places)
     shares /= totals.take(frame)
-    starts = np.searchsorted(places, np.arange(size + 1) * length)
+    starts = np.searchsorted(places, np.arange(len(scores) + 1) * len(best))
     return csr_array((shares, frame, starts), shape=scores.shape), totals
 
 
-def _posteriors(xp: Any, scores: Any) -> tuple[Any, Any]:
-    """The posteriors, which may overwrite the scores, and each frame's log-likelihood."""
+def _scored(xp: Any, matrix: Any, terms: Any) -> tuple[Any, Any, Ints | None]:
+    """The scores, each frame's best, and the places of those that matter if they are few."""
+    scores = matrix @ terms.T
     best = xp.amax(scores, 0)
     kept = scores >= best - _NEGLIGIBLE if xp is np else None
     if kept is not None and np.count_nonzero(kept) < _SPARSE_SHARE * kept.size:
-        posteriors, totals = _sparse(scores, best, kept)
-    else:
-        posteriors, totals = _dense(xp, scores, best)
-    return posteriors, best + xp.log(totals)
+        return scores, best, np.flatnonzero(kept)
+    return scores, best, None
 
 
-def _blocks(coefficients: Floats, frames: Floats, device: str) -> Iterator[tuple[Any, Any, Any]]:
-    """Each block's [x, x^2, 1], posteriors and log-likelihoods. The next block reuses the space."""
+def frame_log_likelihoods(mixtures: Sequence[Floats], frames: Floats, device: str) -> Floats:
+    """[mixtures, frames], from each mixture's coefficients [M, terms]."""
     xp = _library(device)
-    step, width = _CPU_BLOCK if xp is np else _DEVICE_BLOCK, frames.shape[1]
-    matrix = xp.asarray(coefficients, device=device)
-    for start in range(0, len(frames), step):
-        block = xp.asarray(np.array(frames[start : start + step], np.float32), device=device)
-        if start == 0 or len(block) < step:
-            terms = xp.ones((len(block), 2 * width + 1), dtype=xp.float32, device=device)
-            scores = xp.empty((len(matrix), len(block)), dtype=xp.float32, device=device)
-        terms[:, :width] = block
-        block *= block
-        terms[:, width:-1] = block
-        xp.matmul(matrix, terms.T, out=scores)
-        yield terms, *_posteriors(xp, scores)
-
-
-def frame_log_likelihoods(coefficients: Floats, frames: Floats, device: str) -> Floats:
-    """[frames], from coefficients [M, 2 D + 1] that turn [x, x^2, 1] into joint log densities."""
-    parts = [_to_numpy(logs) for _, _, logs in _blocks(coefficients, frames, device)]
-    return np.concatenate([np.empty(0, np.float32), *parts])
+    matrices = [xp.asarray(coefficients, device=device) for coefficients in mixtures]
+    logs = xp.empty((len(mixtures), len(frames)), dtype=xp.float32, device=device)
+    for span, terms in blocks(frames, mixtures[0].shape[1], device):
+        for i, matrix in enumerate(matrices):
+            scores, best, places = _scored(xp, matrix, terms)
+            if places is None:
+                totals = _shares(xp, scores, best).sum(0)
+            else:
+                *_, totals = _sparse_shares(scores, best, places)
+            logs[i, span] = best + xp.log(totals)
+    return _to_numpy(logs)
 
 
 def posterior_sums(coefficients: Floats, frames: Floats, device: str) -> tuple[Floats, float]:
-    """Each component's posterior-weighted sum of [x, x^2, 1], and the total log-likelihood."""
+    """Each component's posterior-weighted sum of the terms, and the total log-likelihood."""
     xp = _library(device)
-    sums = xp.zeros(coefficients.shape, dtype=xp.float64, device=device)
-    total = 0.0
-    for terms, posteriors, logs in _blocks(coefficients, frames, device):
+    matrix = xp.asarray(coefficients, device=device)
+    sums, total = xp.zeros(coefficients.shape, dtype=xp.float64, device=device), 0.0
+    for _, terms in blocks(frames, coefficients.shape[1], device):
+        scores, best, places = _scored(xp, matrix, terms)
+        if places is None:
+            posteriors, totals = dense_posteriors(xp, scores, best)
+        else:
+            posteriors, totals = _sparse_posteriors(scores, best, places)
         sums += posteriors @ terms
-        total += logs.sum(dtype=xp.float64)
+        total += (best + xp.log(totals)).sum(dtype=xp.float64)
     return _to_numpy(sums), float(total)
