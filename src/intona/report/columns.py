@@ -1,12 +1,14 @@
 """Fitting a table's columns to a width: long text wraps, and too many columns make more parts."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from intona.report.wrapping import Measure
 
+_WORD = re.compile("[^ ]+?(?:-(?=[a-z])|(?= |$))")  # A line can end after its hyphen.
 _LONGEST_WORD_EM = 9.0  # A longer one may be broken.
-_NARROWEST_TEXT_EM = 6.5  # Of a column whose text wraps.
+_NARROWEST_TEXT_EM = 6.0  # Of a column whose text wraps.
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def _measured(column: Column, ems: Measure) -> Fitted:
     cells = {*column.cells}
     widest = max(map(ems, cells), default=0.0)
     texts = [column.heading, *(() if column.numeric else cells)]
-    word = max((ems(word) for text in texts for word in text.split()), default=0.0)
+    word = max((ems(word) for text in texts for word in _WORD.findall(text)), default=0.0)
     body = widest if column.numeric else min(widest, _NARROWEST_TEXT_EM)
     return Fitted(column, max(body, min(word, _LONGEST_WORD_EM)), max(widest, ems(column.heading)))
 

@@ -107,7 +107,7 @@ def models(subject: Subject) -> list[Block]:
         f"The row '{BASELINE}' is a baseline that sees only each utterance's {joined(FACTORS)}.",
         *subject.human_notes,
         Folded(
-            "That baseline with one of these at a time",
+            "The same baseline with one factor at a time",
             [
                 subject.table(
                     "baseline",
