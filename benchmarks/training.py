@@ -27,7 +27,7 @@ from intona.runtime.memory import reuse_freed_memory
 from intona.runtime.workers import one_thread
 from intona.settings import load_config
 
-REPEATS = 7
+REPEATS = 5
 
 
 class Textbook(nn.Module):

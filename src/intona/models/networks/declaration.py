@@ -25,7 +25,7 @@ class Training:
     balance: Literal["weights", "sampling", "none"]
     refit_share: float = field(metadata={"ge": 0, "le": 1})
     device: Device
-    retrain: bool = False
+    retrain: bool
 
 
 @dataclass(frozen=True)

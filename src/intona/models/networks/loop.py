@@ -35,7 +35,7 @@ _MOST_GRADIENT = 2.0
 
 def _parts(flat: Tensor, shapes: list[Tensor]) -> list[Tensor]:
     """Views of `flat`, end to end, with the shapes and layouts of `shapes`."""
-    parts = flat.split([like.numel() for like in shapes])
+    parts = torch.split(flat, [like.numel() for like in shapes])
     return [
         part.as_strided(like.shape, torch.empty_like(like).stride())
         for part, like in zip(parts, shapes, strict=True)

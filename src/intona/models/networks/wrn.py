@@ -11,7 +11,7 @@ class WrnSettings:
     blocks: int = field(metadata={"ge": 1})
     width: int = field(metadata={"ge": 1})
     segment_frames: int = field(metadata={"ge": 32})
-    groups: int = field(default=3, metadata={"ge": 3, "le": 4})
+    groups: int = field(metadata={"ge": 3, "le": 4})
 
 
 def _body(columns: int, settings: WrnSettings) -> Any:
