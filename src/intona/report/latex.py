@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from intona.report.columns import Column, Fitted, parts, widths_em
+from intona.report.table_layout import Column, Fitted, parts, widths_em
 from intona.report.wrapping import one_line, pieces, wrapped
 
 # An em of \small type is 9.25 pt. The text of an article is 345 pt wide, and 550 pt high.

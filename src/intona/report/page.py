@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from intona.evaluation.export import file_stem
-from intona.report.columns import Fitted, parts
 from intona.report.latex import latex_text
 from intona.report.svg import WIDTH, Figure
+from intona.report.table_layout import Fitted, parts
 from intona.report.tabular import Table, markdown_text
 from intona.report.wrapping import screen_ems
 from intona.runtime.outputs import replace_files

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from intona.report.columns import Column
 from intona.report.latex import latex_table
+from intona.report.table_layout import Column
 from intona.report.wrapping import one_line
 from intona.runtime.outputs import csv_text
 
