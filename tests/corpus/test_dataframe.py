@@ -81,3 +81,22 @@ def test_votes_among_features_are_found():
         "votes_joy",
     ]
     assert not target_columns("emotion", ["f0", "loudness", "mfcc_1", "mfcc_2"])
+
+
+def test_votes_among_features_are_refused(frame, tiny):
+    frame[["path"]].assign(f0=1.5, votes_anger=2, votes_joy=0).to_csv("own.csv", index=False)
+    with pytest.raises(intona.IntonaError, match="votes_anger, which would give the emotion away"):
+        intona.evaluate(frame, "svm", tiny("precomputed.own=own.csv", "svm.features=own"))
+
+
+def test_a_dataframe_gives_features_and_a_bundle(demo, tiny, tmp_path):
+    rows = [(demo.file(u), u.emotion, u.speaker) for u in demo.utterances]
+    table, config = (
+        pd.DataFrame(rows, columns=["path", "emotion", "speaker"]),
+        tiny("svm.copies=[]"),
+    )
+    manifest = intona.extract_features(table[:1], "frame35", tmp_path / "features", config)
+    assert "1 utterance, 1 speaker," in repr(manifest)
+    assert (tmp_path / "features/frame35").is_dir()
+    bundle = intona.load(intona.train(table, "svm", tmp_path / "bundle", config))
+    assert (bundle.labels, "synthetic" in bundle.card.all_marks) == (demo.labels, True)

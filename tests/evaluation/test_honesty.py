@@ -10,7 +10,7 @@ from sklearn import metrics
 from intona import IntonaError, evaluate
 from intona.evaluation.scores import score
 from intona.settings import load_config
-from intona.training import fitting, jobs
+from intona.training import fitting
 from intona.training.predictions import load_predictions, save_predictions
 
 # The other pretrained models have the same head as whisper_base, or tests of their own.
@@ -117,7 +117,7 @@ def trained(monkeypatch):
     """The names of the models that are fitted, in order."""
     names, fit = [], fitting.fit_model
     monkeypatch.setattr(
-        jobs, "fit_model", lambda model, *a: names.append(model.name) or fit(model, *a)
+        fitting, "fit_model", lambda model, *a: names.append(model.name) or fit(model, *a)
     )
     return names
 

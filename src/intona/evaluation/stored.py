@@ -82,7 +82,9 @@ def _parse(path: Path, rows: Iterator[Row], about: dict[str, Any]) -> dict[str, 
     at, spelt, times = list(map(names.index, _COLUMNS)), cache(spelling), Times(path, path.parent)
     known = {spelt(name): entry for name, entry in about.items()}
     corpora: dict[str, Scored] = {}
-    listed: dict[tuple[str, str, str], list[Any]] = defaultdict(list)
+    listed: dict[tuple[str, str, str], list[tuple[tuple[str, float, float], Answer]]] = defaultdict(
+        list
+    )
     for number, cells in rows:
         if not any(map(trimmed, cells)) or cells == header:
             continue
@@ -92,9 +94,11 @@ def _parse(path: Path, rows: Iterator[Row], about: dict[str, Any]) -> dict[str, 
         whole = all((*run, file, answer.actual, answer.predicted))
         if not whole or any(map(trimmed, cells[len(header) :])):
             raise IntonaError(f"{path}, row {number} lacks a value or has too many. {_AGAIN}")
-        edges = (times.seconds(trimmed(t), f"row {number}:", "s", "", "") for t in (start, end))
+        first, last = (
+            times.seconds(trimmed(t), f"row {number}:", "s", "", "") for t in (start, end)
+        )
         file = spelt(file).replace("\\", "/")
-        listed[run].append(((file, *(round(edge or 0, 4) for edge in edges)), answer))
+        listed[run].append(((file, round(first or 0, 4), round(last or 0, 4)), answer))
         if run[0] not in corpora:
             corpora[run[0]] = Scored(known.get(run[0], {}))
         corpora[run[0]].marks.update(dict.fromkeys(marks.split()))
