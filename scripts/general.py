@@ -65,7 +65,7 @@ def changes_of(spec: FeatureSpec, config: Config, job: tuple[Path, Utterance]) -
 
     def steps(samples: Floats) -> Floats:
         (states,) = encoded(np.ascontiguousarray(samples), spec.arguments[0])
-        return np.asarray(states.transpose(0, 1).flatten(1).cpu().numpy())
+        return np.hstack(list(states))
 
     random = np.random.default_rng(int(utterance.digest, 16))
     copy = str(random.choice(["speed", "speed", "noise", "channel"]))
