@@ -108,8 +108,9 @@ def _parse(path: Path, rows: Iterator[Row], about: dict[str, Any]) -> dict[str, 
     for (corpus, model, seed), each in sorted(listed.items()):
         own = corpora[corpus].runs.setdefault(model, {}).setdefault(seed, {})
         each.sort(key=lambda row: (row[0], row[1][:3]))
-        for place, twins in groupby(each, key=lambda row: row[0]):
-            own.update(((*place, count), answer) for count, (_, answer) in enumerate(twins))
+        for (file, start_s, end_s), twins in groupby(each, key=lambda row: row[0]):
+            for count, (_, answer) in enumerate(twins):
+                own[file, start_s, end_s, count] = answer
     with_shares = any(name.lower().startswith("p_") for name in header)
     for scored in corpora.values():
         scored.numeric = "target" in scored.about if scored.about else not with_shares
