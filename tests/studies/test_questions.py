@@ -11,13 +11,13 @@ from made_up import made_up
 from scipy import signal, stats
 
 import intona
+from intona import study_features, study_speakers
 from intona.cli import main
 from intona.features.store import Clips
 from intona.runtime.errors import IntonaError
 from intona.runtime.outputs import csv_text
 from intona.studies.cues import centred, contrasts, slopes
 from intona.studies.draws import Draw, Size
-from intona.studies.questions import study_features, study_speakers
 from intona.studies.reply import Scores, t_test
 from intona.studies.served import worst_served
 from intona.studies.swaps import draw_donors, swapped, vary_within_speakers
@@ -135,6 +135,7 @@ def test_the_command_prints_the_conclusions_and_writes_the_page(name, corpus, tm
         (["features", "--model", "wrn"], "reads spectrum alone"),
         (["features", "-S", "select.columns=[zcr_mean]"], "cannot follow select.columns"),
         (["features", "--model", "best"], "reads an encoder.*svm, gmm"),
+        (["features", "--model", "gmm", "-S", "gmm.columns=[f0_hz]"], "cannot follow gmm.columns"),
         (["speakers", "other"], "one corpus and one model"),
         (["tibetan", "--model", "svm"], "Leave --model out"),
         (["tibetan", "other", "--audio", "wav"], "apply to one corpus"),

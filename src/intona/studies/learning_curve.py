@@ -20,7 +20,7 @@ from intona.splits.groups import recordings, voices
 from intona.splits.protocols import make_folds
 from intona.studies.cells import Cell, run_cells
 from intona.studies.draws import Draw, Size
-from intona.studies.reply import WITH_INTERVALS, Reply, Scores, excludes_zero
+from intona.studies.reply import WITH_INTERVALS, Reply, Scores, excludes_zero, said
 from intona.studies.served import worst_served
 
 _MOST_HALVINGS = 3
@@ -100,9 +100,8 @@ def _conclusions(scores: Scores, points: Mapping[Size, _Point]) -> tuple[str, li
     whole, fewer = points[_WHOLE], points[Size(1, 1)]
     by_speakers = scores.gain(whole.cells, fewer.cells)
     lines = [
-        f"Trained on {whole.title}, the {scores.scoring.title} is "
-        f"{scores.said(scores.of(whole.cells))}.",
-        f"Adding speakers, from {fewer.title}, gained {scores.said_gain(by_speakers)}.",
+        f"Trained on {whole.title}, the {scores.scoring.title} is {said(scores.of(whole.cells))}.",
+        f"Adding speakers, from {fewer.title}, gained {said(by_speakers)}.",
     ]
     if (shorter := points.get(Size(0, 1))) is None:
         lines.append("The speakers have too few clips to compare with more clips of each.")
@@ -111,9 +110,8 @@ def _conclusions(scores: Scores, points: Mapping[Size, _Point]) -> tuple[str, li
         scores.gain(a.cells, b.cells) for a, b in ((whole, shorter), (shorter, fewer))
     )
     lines += [
-        f"Adding clips of the same speakers, from {shorter.title}, gained "
-        f"{scores.said_gain(by_clips)}.",
-        f"At equal clips, the more speakers gained {scores.said_gain(lead)} over the fewer.",
+        f"Adding clips of the same speakers, from {shorter.title}, gained {said(by_clips)}.",
+        f"At equal clips, the more speakers gained {said(lead)} over the fewer.",
     ]
     return _advice(by_speakers, by_clips, lead), lines
 
@@ -151,7 +149,7 @@ def _blocks(scores: Scores, points: Mapping[Size, _Point]) -> list[Block]:
         for size, b in sorted(points.items(), reverse=True)
         if (a := points.get(size._replace(speakers=size.speakers - 1)))
     ]
-    header = ["Speakers", "Clips", *with_interval(title), "Deviation of draws"]
+    header = ["Speakers", "Clips", *with_interval(title), "SD between draws"]
     against = ["Clips", "Speakers", "Against", *with_interval(f"{title} gained")]
     caption = f"More speakers at equal clips, paired, {WITH_INTERVALS}"
     return [

@@ -10,7 +10,7 @@ from intona.config.schema import Config
 from intona.corpus.fields import some
 from intona.corpus.manifest import Manifest
 from intona.evaluation.statistics import Interval, chance
-from intona.features.groups import GROUPS, OTHER, groups_in, touching, within
+from intona.features.column_groups import GROUPS, OTHER, groups_in, touching, within
 from intona.models.interface import ModelSpec, with_members
 from intona.registry import model_specs
 from intona.report.charts import interval_chart
@@ -22,7 +22,7 @@ from intona.splits.fold import Fold
 from intona.studies.cells import Cell, run_cells
 from intona.studies.cues import measure_cues
 from intona.studies.directions import Moved, in_model, in_speech
-from intona.studies.reply import WITH_INTERVALS, Reply, Scores, with_zero
+from intona.studies.reply import WITH_INTERVALS, Reply, Scores, said, with_zero
 from intona.studies.swaps import draw_donors, swapped_runs, vary_within_speakers
 
 _ALL = "all"
@@ -32,17 +32,19 @@ def _readers(model: ModelSpec) -> list[ModelSpec]:
     return [each for each in with_members([model]) if each.requests]
 
 
-def _said(group: str) -> str:
+def _spoken(group: str) -> str:
     return "the other columns" if group == OTHER else group.replace("_", " ")
 
 
 def groups_read(model: ModelSpec, config: Config) -> list[str]:
     """Refuses a model of which the question cannot be asked."""
-    if config.select.columns:
-        raise IntonaError(
-            "The study compares whole groups, so it cannot follow select.columns. Leave that "
-            "empty, or narrow the study with select.groups."
-        )
+    mixtures = [("gmm", r.settings["gmm"]) for r in _readers(model) if "gmm" in r.settings]
+    for key, section in ("select", config.select), *mixtures:
+        if section.columns:
+            raise IntonaError(
+                f"The study compares whole groups, so it cannot follow {key}.columns. Leave that "
+                "empty, or narrow the study with select.groups."
+            )
     instead = "Choose a model that reads named features, such as svm, gmm, fusion or gcn_bilstm"
     for reader in _readers(model):
         if "encoder" in reader.requests[0].spec.settings:  # Naming its columns would download it.
@@ -59,7 +61,7 @@ def groups_read(model: ModelSpec, config: Config) -> list[str]:
     groups = groups_in([column for reader in _readers(model) for column in reader.columns])
     if len(groups) < 2:
         raise IntonaError(
-            f"{model.name} reads {_said(groups[0])} alone, so there are no groups to compare. "
+            f"{model.name} reads {_spoken(groups[0])} alone, so there are no groups to compare. "
             f"{instead}."
         )
     return groups
@@ -101,18 +103,20 @@ class _Need:
             return "harmful"
         return "used" if self.permuted.low > 0 else "no clear use"
 
-    def sentence(self, scores: Scores, group: str) -> str:
-        parts = [f"Permuting it costs {scores.said_gain(self.permuted)}"]
+    def sentence(self, group: str) -> str:
+        parts = [f"Permuting it costs {said(self.permuted)}"]
         if self.without:
-            parts.append(f"training without it costs {scores.said_gain(self.without)}")
+            parts.append(f"training without it costs {said(self.without)}")
         if self.alone:
-            parts.append(f"alone it scores {scores.said(self.alone)}")
-        return f"{_said(group).capitalize()}: {self.verdict}. {'; '.join(parts)}."
+            parts.append(f"alone it scores {said(self.alone)}")
+        return f"{_spoken(group).capitalize()}: {self.verdict}. {'; '.join(parts)}."
 
 
 def _headline(needs: Mapping[str, _Need]) -> str:
     needed, used = (
-        joined(named) if (named := [_said(g) for g in needs if needs[g].verdict == verdict]) else ""
+        joined(named)
+        if (named := [_spoken(g) for g in needs if needs[g].verdict == verdict])
+        else ""
         for verdict in ("needed", "used")
     )
     text = f"it needs {needed}" if needed else "it is not shown to need any one group"
@@ -134,9 +138,9 @@ def _figures(scores: Scores, needs: Mapping[str, _Need]) -> list[Block]:
             reference=("no loss", 0),
         )
         for (name, text), own in losses.items()
-        if (shown := {_said(group): loss for group, loss in own.items() if loss})
+        if (shown := {_spoken(group): loss for group, loss in own.items() if loss})
     ]
-    alone = {_ALL: scores.of([_ALL])} | {_said(g): n.alone for g, n in needs.items() if n.alone}
+    alone = {_ALL: scores.of([_ALL])} | {_spoken(g): n.alone for g, n in needs.items() if n.alone}
     heading = scores.heading("alone", f"Trained on one group alone, {WITH_INTERVALS}")
     guess, span = ("chance", chance(scores.evaluation)[key]), limits(key, alone.values())
     return [*figures, interval_chart(heading, alone, title, limits=span, reference=guess)]
@@ -198,20 +202,18 @@ def run(manifest: Manifest, config: Config, name: str, folds: list[Fold], repeat
     if OTHER in groups:
         unnamed = [r.columns[i] for r in _readers(model) for i in touching(r.columns, OTHER)]
         notes.append(f"The other columns are those whose names tell no group: {some(unnamed)}.")
-    if unread := [_said(group) for group in GROUPS[:-1] if group not in groups]:
+    if unread := [_spoken(group) for group in GROUPS[:-1] if group not in groups]:
         notes.append(f"{name} reads no column of {joined(unread)}.")
     cues = measure_cues(manifest, config)
-    spoken, speech = in_speech(scores, cues)
+    told, speech = in_speech(scores, cues)
     used = [g for g, need in needs.items() if need.verdict == "needed" or need.permuted.low > 0]
     heard, responses = in_model(scores, name, cues, moved, used) if by_speaker else ([], [])
-    lines = [
-        f"With all its groups, the {scores.scoring.title} is {scores.said(scores.of([_ALL]))}."
-    ]
-    lines += [need.sentence(scores, group) for group, need in needs.items()]
+    lines = [f"With all its groups, the {scores.scoring.title} is {said(scores.of([_ALL]))}."]
+    lines += [need.sentence(group) for group, need in needs.items()]
     sections = [
         Section("Groups", _blocks(scores, model, needs)),
         Section("In the speech", speech),
         Section("In the model", responses),
     ]
-    lines += [*notes, *spoken, *heard]
+    lines += [*notes, *told, *heard]
     return Reply(_headline(needs), lines, sections, scores.evaluation)

@@ -50,6 +50,10 @@ def t_test(each: Sequence[float] | Floats) -> Difference:
     return Difference(mean, mean - reach, mean + reach, p)
 
 
+def said(interval: Interval) -> str:
+    return "{:z.3f} ({:z.3f} to {:z.3f})".format(*interval)
+
+
 def excludes_zero(interval: Interval) -> bool:
     return interval.low > 0 or interval.high < 0
 
@@ -86,12 +90,3 @@ class Scores(Subject):
         """Paired by speaker and by repeat."""
         gain = self.inference.difference(self._mean(cells), self._mean(over))
         return _widened(gain, self.each(cells) - self.each(over))
-
-    def said(self, score: Interval) -> str:
-        form = "z.2f" if self.numeric else "z.1%"
-        return f"{score.estimate:{form}} ({score.low:{form}} to {score.high:{form}})"
-
-    def said_gain(self, gain: Interval) -> str:
-        if self.numeric:
-            return self.said(gain)
-        return "{:z.1f} points ({:z.1f} to {:z.1f})".format(*(100 * value for value in gain))

@@ -8,7 +8,7 @@ from intona.evaluation.subgroups import Groups
 from intona.report.by_group import speakers
 from intona.report.page import Block
 from intona.report.subject import counted, joined
-from intona.studies.reply import Scores, excludes_zero
+from intona.studies.reply import Scores, excludes_zero, said
 
 _NAMED = 3  # Of the speakers with the worst scores.
 
@@ -18,7 +18,7 @@ def worst_served(evaluation: Evaluation, cell: str, model: str) -> tuple[list[st
     runs = [replace(run, model=model) for run in evaluation.runs_of(cell)]
     scores = Scores(evaluation := replace(evaluation, runs=runs))
     scored = [evaluation.manifest.utterances[row] for row in runs[0].rows]
-    metric, form = ("rmse", ".2f") if scores.numeric else ("uar", ".1%")
+    metric = "rmse" if scores.numeric else "uar"
     title = scores.scoring.titles[metric]
 
     def ranked(field: str) -> tuple[Groups, dict[str, str]]:
@@ -26,7 +26,7 @@ def worst_served(evaluation: Evaluation, cell: str, model: str) -> tuple[list[st
         groups = Groups(evaluation, names, scores.inference.unit_of, metric)
         each = groups.scores(model)
         order = sorted(filter(None, each), key=each.__getitem__, reverse=scores.numeric)
-        return groups, {name: f"{each[name]:{form}}" for name in order}
+        return groups, {name: f"{each[name]:.3f}" for name in order}
 
     lines, (groups, genders) = [], ranked("gender")
     if len(genders) > 1:
@@ -37,9 +37,7 @@ def worst_served(evaluation: Evaluation, cell: str, model: str) -> tuple[list[st
         advice = (
             f"is clear: record {worst} speakers first" if excludes_zero(gap) else "is not clear"
         )
-        lines.append(
-            f"{title} by gender: {joined(each)}. The gap, {scores.said_gain(gap)}, {advice}."
-        )
+        lines.append(f"{title} by gender: {joined(each)}. The gap, {said(gap)}, {advice}.")
     else:
         lines.append("The corpus does not give two genders that can be compared.")
     groups, people = ranked("speaker")

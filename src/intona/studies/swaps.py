@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from intona.evaluation.results import Evaluation
-from intona.features.groups import touching
+from intona.features.column_groups import touching
 from intona.features.store import Clips
 from intona.runtime.arrays import Floats, Ints
 from intona.runtime.workers import run_jobs

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from intona.features import dynamics, frame35, functionals, prm87, spectrogram
-from intona.features.groups import GROUPS, OTHER, groups_in, groups_of, touching, within
+from intona.features.column_groups import GROUPS, OTHER, groups_in, groups_of, touching, within
 
 NAMES = {
     "pitch": "d_f0_hz log_f0_relative_voiced_mean dif_f0 prosody_pitch_step4_bin3 meanF0Hz "
