@@ -11,6 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import intona
 from intona import api
+from intona.corpus.manifest import Manifest, Utterance
 from intona.features.store import Clips, write_store
 from intona.inference.bundle import read_about, save_bundle
 from intona.registry import model_specs, parts_of, sections_of
@@ -218,8 +219,12 @@ def test_a_plug_ins_setting_is_searched_with_a_subset(trial, features, tmp_path)
 
 @pytest.mark.parametrize("protocol", ["loso", "random", "test2", "test3", "test4"])
 def test_nested_folds_are_the_validation_parts_and_validate_within_themselves(tiny, protocol):
-    config = tiny(f"split.protocol={protocol}", "demo.speakers=8", "demo.sentences=4")
-    manifest = api.read_corpus("demo", config)
+    config = tiny(f"split.protocol={protocol}")
+    rows = [
+        Utterance("c", f"{i}.wav", "ab"[i % 2], str(i // 16), str(i // 2 % 8), digest=str(i))
+        for i in range(128)
+    ]
+    manifest = Manifest("c", tuple(rows), {}, False)
     fold = make_folds(manifest, config.split)[0]
     parts = nested_folds(manifest, config.split, fold)
     for part, (fit, held) in zip(parts, fold.inner, strict=True):

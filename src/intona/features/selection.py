@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from intona.config.schema import SelectConfig
-from intona.features.groups import GROUPS, groups_in, within
+from intona.features.column_groups import GROUPS, groups_in, within
 from intona.features.sets import Request
 from intona.runtime.errors import IntonaError, unknown
 
