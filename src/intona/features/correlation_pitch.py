@@ -37,7 +37,7 @@ class Pitch:
 
 def _sample_before(times_s: Floats) -> Ints:
     """In Praat's order of operations, since a time often falls on a sample."""
-    return np.floor((times_s - 0.5 / RATE_HZ) / _SAMPLE_S + 1).astype(np.intp) - 1
+    return np.asarray(np.floor((times_s - 0.5 / RATE_HZ) / _SAMPLE_S + 1) - 1, np.intp)
 
 
 def _correlations(spans: Floats) -> Floats:
@@ -62,8 +62,8 @@ def _kernel(fractions: Floats, depth: int) -> Floats:
     if depth == 1:
         return 1 - gaps
     if depth == 2:  # Catmull-Rom.
-        near, far = polynomial.polyval(gaps, [[1, 2], [0, -4], [-2.5, 2.5], [1.5, -0.5]])
-        return np.where(gaps < 1, near, far)
+        near, far = np.polyval([1.5, -2.5, 0, 1], gaps), np.polyval([-0.5, 2.5, -4, 2], gaps)
+        return np.asarray(np.where(gaps < 1, near, far))
     reach = np.where(signed > 0, gaps[0], gaps[-1]) + 1
     return np.asarray(np.sinc(gaps) * (1 + np.cos(np.pi * gaps / reach)) / 2)
 

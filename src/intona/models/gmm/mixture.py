@@ -49,9 +49,9 @@ def _doubled(mixture: Mixture, frame_count: int) -> tuple[Mixture, Ints]:
         variances[cut] -= squared(shifts, variances)
         means = np.concatenate([means, means[cut] + shifts])
         means[cut] -= shifts
-        weights, variances, parents = (
-            np.concatenate([each, each[cut]]) for each in (weights, variances, parents)
-        )
+        weights = np.concatenate([weights, weights[cut]])
+        variances = np.concatenate([variances, variances[cut]])
+        parents = np.concatenate([parents, parents[cut]])
     return Mixture.of(weights, means, variances), parents
 
 
