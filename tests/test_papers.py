@@ -167,6 +167,7 @@ def test_a_search_is_a_deviation_and_the_methods_count_its_choices():
     config = load_config(["paper=vietnamese", "gmm.components=[1, 2]", "gmm.features=mfcc", *TINY])
     text = methods_paragraph(Subject(result := evaluate("demo", config=config)))
     assert "gmm.components=one of 1 / 2 (paper: 512)" in text
+    assert "For the search: trials 20." in text
     ((search,),) = (detail.searches for detail in result.runs[0].details)
     assert f"For gmm, gmm.components was {search['chosen']['gmm.components']} in 1 fold." in text
 

@@ -76,7 +76,9 @@ def test_an_upgrade_keeps_settings_comments_metrics_and_runs(
     edit(old_project / "params.yaml", "detector: silero", "detector: energy")
     edit(old_project / "params.yaml", "f0_tracker: autocorrelation", "f0_tracker: dio")
     assert ran(dvc(old_project, "repro")) >= {"train@mine-svm", "bundle@mine", "track"}
-    assert summary(old_project) == scores
+    now = summary(old_project)
+    del now["mine"]["svm"]["validation_uar"]  # The release did not write it.
+    assert now == scores
     assert set(runs) < set(logged(old_project, "intona.key"))
     assert ran(dvc(old_project, "repro")) == {"plan"}
 

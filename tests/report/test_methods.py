@@ -17,6 +17,7 @@ OTHER_WORDS = {
     "weights": "none",
     "mean": "attention",
     "map": "em",
+    "diagonal": "full",
     "silero": "energy",
     "autocorrelation": "dio",
     "squared": "hinge",
@@ -30,6 +31,7 @@ OTHER_VALUES = {
     "split.train_on": "[ravdess]",
     "split.other_speakers": "[ravdess]",
     "gmm.columns": "[mfcc1]",
+    "paper": "ensemble",
     "fusion.members": "[svm, gmm]",
     "encoder.depth": "[0.4, 0.9]",
     "finetune.depth": "[0.3, 0.7]",
@@ -44,6 +46,8 @@ NO_SCORE = ("corpora", "models", "corpus.", "bundle.", "run.", "repeats", "inges
 NO_SCORE += ("target", "raters.")  # These need ratings or votes: see test_ratings_report.py.
 NO_SCORE += ("plugins", "precomputed")  # These only offer more names for other settings to choose.
 NO_SCORE += ("general.start",)  # It needs a bundle.
+NO_SCORE += ("paper_except", "search.trials")  # These need a paper or a search: see test_papers.py.
+NO_SCORE += ("select.",)  # Not every model can take it, so it has a test of its own.
 SETTINGS = {k: v for k, v in dotted(load_config().tree()) if not k.startswith(NO_SCORE)}
 
 
@@ -74,6 +78,11 @@ def test_a_start_is_named_by_its_corpora():
 @pytest.mark.parametrize("key", SETTINGS)
 def test_every_setting_changes_the_paragraph(key):
     assert paragraph(f"{key}={other_value(key, SETTINGS[key])}") != paragraph()
+
+
+def test_a_subset_of_columns_is_stated():
+    text = paragraph("select.groups=[pitch]", "select.columns=[zcr]", models=["gcn"])
+    assert "For the columns that were read: groups pitch; columns zcr." in text
 
 
 def test_the_columns_that_were_named_are_stated(demo, table_of, tiny):
