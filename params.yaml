@@ -165,7 +165,7 @@ encoder:
     whisper_large: openai/whisper-large-v3-turbo
     w2v_bert: facebook/w2v-bert-2.0
   depth: [0.4, 0.85]  # the layers kept, as shares of the depth
-  precision: auto  # auto: bfloat16 where the hardware has it; float32
+  precision: int8  # int8; auto: bfloat16 where the hardware has it, else float32; float32
   copies: [room]  # each costs another pass of the encoder
 
 whisper_medium:  # in place of encoder.depth and encoder.copies
