@@ -147,6 +147,17 @@ def test_training_in_bfloat16_follows_the_float32_gradient(name, tiny, monkeypat
     assert 0 < (gradients[1] - gradients[0]).norm() < 0.2 * gradients[0].norm()
 
 
+@pytest.mark.parametrize(("columns", "reduced"), [(1, False), (3, False), (17, True)])
+@pytest.mark.parametrize("name", ["wrn", "crnn"])
+def test_narrow_images_are_convolved_in_float32(name, columns, reduced, tiny):
+    body, types = loop_task(name, tiny()).body(columns), []
+    stem = next(layer for layer in body.modules() if isinstance(layer, nn.Conv2d))
+    stem.register_forward_hook(lambda layer, inputs, output: types.append(output.dtype))
+    body(torch.randn(16, 96, columns), torch.full([16], 96)).square().mean().backward()
+    assert types == [torch.bfloat16 if reduced and layers.has_bfloat16("cpu") else torch.float32]
+    assert stem.weight.grad.abs().max() < 100
+
+
 def test_peepholes_follow_the_equations():
     ours, x = PeepholeLstm(2, 1), torch.randn(1, 5, 2)
     nn.init.normal_(ours.peepholes)

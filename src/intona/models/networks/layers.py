@@ -12,6 +12,8 @@ from intona.runtime.devices import has_bfloat16
 # Over all of a batch's utterances. For many more, the LSTM's workspace is too large for malloc to
 # keep, and every batch waits for fresh pages.
 _STEPS_A_RUN = 4096
+# Over so few columns, a strided convolution in bfloat16 can give NaN or huge gradients.
+NARROW_IMAGE = 16
 
 
 def frame_mask(x: Tensor, lengths: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from intona.models.networks.base import Body
 from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import (
+    NARROW_IMAGE,
     BiLstm,
     Convolution,
     in_training_precision,
@@ -70,7 +71,8 @@ class TibetanBody(Body):
         return x
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        x = in_training_precision(self, x)
+        if self.front != "image" or x.shape[2] > NARROW_IMAGE:
+            x = in_training_precision(self, x)
         with precision_of(x):
             x = self._local(x, lengths)
         if self.recurrence:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from intona.models.calibration import log_softmax
 from intona.models.networks.base import Body
+from intona.models.networks.layers import NARROW_IMAGE
 from intona.models.networks.wrn import WrnSettings
 from intona.models.softmax_layer import apply_layer, fit_and_score
 from intona.runtime.arrays import Arrays, Floats, Ints
@@ -65,7 +66,8 @@ class WrnBody(Body):
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         device = x.device.type
         # Predictions stay in float32, so that a saved model gives the same ones anywhere.
-        with torch.autocast(device, torch.bfloat16, enabled=self.training and has_bfloat16(device)):
+        reduced = self.training and has_bfloat16(device) and x.shape[2] > NARROW_IMAGE
+        with torch.autocast(device, torch.bfloat16, enabled=reduced):
             maps: Tensor = self.trunk(x[:, : self.segment_frames, :, None].permute(0, 3, 1, 2))
         return maps.float().mean(2).flatten(1)
 
