@@ -10,6 +10,7 @@ from scipy.signal import butter, istft, sosfilt, stft
 from intona.audio import rises
 from intona.audio.detector import phrases
 from intona.audio.level import SMOOTHING
+from intona.audio.live import ByEnergy, Cutter
 from intona.audio.loading import RATE_HZ, load_audio
 from intona.audio.passages import passages, utterance_of
 from intona.config.schema import AudioConfig
@@ -152,7 +153,7 @@ def test_each_phrase_is_found_once_wherever_the_blocks_end():
 def test_the_energy_detector_finds_each_utterance_once(block_s):
     samples, times = conversation(files()[:10])
     size = int(block_s * RATE_HZ)
-    found = rises.utterances(samples[i : i + size] for i in range(0, len(samples), size))
+    found = Cutter(ByEnergy()).cut(samples[i : i + size] for i in range(0, len(samples), size))
     np.testing.assert_allclose([span[:2] for span in found], times, atol=0.3)
 
 

@@ -62,7 +62,8 @@ def test_a_file_and_its_timeline_agree(count):
         recognizer.predict(samples, RATE_HZ),
         [*recognizer.timeline(samples, RATE_HZ)],
     )
-    assert result == summary(timeline)
+    assert result == summary(list(recognizer.sentences(samples, "", {}, {})))
+    assert result.probabilities == pytest.approx(summary(timeline).probabilities, abs=0.02)
     assert result.predicted in {stretch.predicted for stretch in timeline}
     assert count > 1 or result.probabilities == timeline[0].probabilities
 

@@ -132,14 +132,16 @@ def talk(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def window():
+def window(tmp_path_factory):
     """Shared, as a window costs far more than a tab."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
+    heard = tmp_path_factory.mktemp("microphone") / "looped.wav"
+    soundfile.write(heard, conversation(files()[:1], 0.6)[0], 16000)
     microphone = [
         "--use-fake-ui-for-media-stream",
         "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={files()[0]}",
+        f"--use-file-for-fake-audio-capture={heard}",
     ]
     with sync_playwright() as playwright:
         arguments = [*OFFLINE, *microphone, "--disable-gpu"]

@@ -53,13 +53,14 @@ def test_two_voices_are_a_question_that_channel_answers(client, recognizer, tmp_
     assert "names no channel" in client.post("/predict?channel=0", content=body).json()["error"]
 
 
-def test_several_sentences_give_the_mean_of_their_timeline(client, talk):
+def test_several_sentences_give_the_mean_of_their_timeline(client, recognizer, talk):
     answer = client.post("/predict", content=talk.read_bytes()).json()
     parts = answer["timeline"]
     anger_s = sum((part["end"] - part["start"]) * part["probabilities"]["anger"] for part in parts)
     speech_s = sum(part["end"] - part["start"] for part in parts)
     assert (answer["averaged"], len(parts)) == (True, 5)
-    assert answer["probabilities"]["anger"] == pytest.approx(anger_s / speech_s)
+    assert answer["probabilities"]["anger"] == pytest.approx(anger_s / speech_s, abs=0.01)
+    assert answer["probabilities"] == recognizer.predict(talk).probabilities
 
 
 def test_a_steady_buzz_has_a_pitch_and_no_emotion(client):

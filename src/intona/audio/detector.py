@@ -10,23 +10,27 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from intona.audio.loading import is_silent
 from intona.runtime.arrays import RATE_HZ, Floats
+from intona.runtime.onnx_graph import session
 
 Span = tuple[int, int]  # The first sample, and the one after the last.
 
-_FRAME, _OVERLAP = 512, 64  # The network reads 32 ms at a time, with the 4 ms before them.
-_LEAD = 16  # Frames of silence that go first. Without them it takes many a sudden sound for speech.
+FRAME, OVERLAP = 512, 64  # The network reads 32 ms at a time, with the 4 ms before them.
+LEAD = 16  # Frames of silence that go first. Without them it takes many a sudden sound for speech.
 # The loudest syllable within 2 s is brought to this level, so that the recording's gain does not
 # matter and a quiet speaker is heard. No part is raised over 20 dB more than the loudest.
-_LEVEL_RMS, _LEVEL_REACH = 0.03, 62
-_SYLLABLE = 5  # Frames. A click or a knock is shorter.
-_POSSIBLE, _LIKELY, _SURE = 0.3, 0.6, 0.78
-_NEAR, _AFRESH = 90, 180  # Frames: about 3 s and 6 s.
-_JOINED = 8  # Frames. A shorter gap does not end a phrase.
-_SLOWED = 0.75
+LEVEL_RMS, LEVEL_REACH = 0.03, 62
+SYLLABLE = 5  # Frames. A click or a knock is shorter.
+POSSIBLE, LIKELY, SURE = 0.3, 0.6, 0.78
+NEAR, AFRESH = 90, 180  # Frames: about 3 s and 6 s.
+JOINED = 8  # Frames. A shorter gap does not end a phrase.
+SLOWED = 0.75
+MOST_RAISED, LEAST_POWER = 100, 1e-20
+UNEXPLAINED = 5  # Over one part in this many of the power asks for a second pass.
+STATE = (1, 1, 128)
 
 
 @functools.cache
-def _network() -> bytes:
+def network() -> bytes:
     """Read from the package's files, since importing the package would import torch."""
     file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
     with open(str(file), "rb") as stream:  # noqa: PTH123
@@ -35,17 +39,12 @@ def _network() -> bytes:
 
 @functools.cache
 def network_key() -> str:
-    return hashlib.sha256(_network()).hexdigest()
+    return hashlib.sha256(network()).hexdigest()
 
 
 @functools.cache
 def _session() -> Any:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(_network(), options, ["CPUExecutionProvider"])
+    return session(network())
 
 
 def _around(values: Floats, reach: int) -> Floats:
@@ -54,31 +53,31 @@ def _around(values: Floats, reach: int) -> Floats:
 
 def _listen(samples: Floats) -> tuple[Floats, Floats]:
     """For each frame, the probability of speech, and its power without the clicks."""
-    padded = np.pad(samples, (_OVERLAP + _LEAD * _FRAME, 2 * _FRAME - len(samples) % _FRAME))
-    frames = sliding_window_view(padded, _OVERLAP + _FRAME)[::_FRAME]
+    padded = np.pad(samples, (OVERLAP + LEAD * FRAME, 2 * FRAME - len(samples) % FRAME))
+    frames = sliding_window_view(padded, OVERLAP + FRAME)[::FRAME]
     power = np.einsum("fs,fs->f", frames, frames) / frames.shape[1] - frames.mean(1) ** 2
-    power = np.sort(_around(power.clip(0), _SYLLABLE // 2))[:, _SYLLABLE // 2]
-    nearby = np.maximum(_around(power, _LEVEL_REACH).max(1), power.max() / 100) + 1e-20
-    state = np.zeros((1, 1, 128), np.float32)
-    inputs = {"input": np.clip(frames * (_LEVEL_RMS / np.sqrt(nearby))[:, None], -1, 1)}
+    power = np.sort(_around(power.clip(0), SYLLABLE // 2))[:, SYLLABLE // 2]
+    nearby = np.maximum(_around(power, LEVEL_REACH).max(1), power.max() / MOST_RAISED) + LEAST_POWER
+    state = np.zeros(STATE, np.float32)
+    inputs = {"input": np.clip(frames * (LEVEL_RMS / np.sqrt(nearby))[:, None], -1, 1)}
     (probabilities,) = _session().run(["speech_probs"], inputs | {"h": state, "c": state})
-    return probabilities.ravel()[_LEAD:], power[_LEAD:]
+    return probabilities.ravel()[LEAD:], power[LEAD:]
 
 
 def _slowed(samples: Floats) -> Floats:
     import soxr
 
-    found = _listen(soxr.resample(samples, RATE_HZ * _SLOWED, RATE_HZ))[0]
-    return np.interp(np.arange(len(samples) // _FRAME) / _SLOWED, np.arange(len(found)), found)
+    found = _listen(soxr.resample(samples, RATE_HZ * SLOWED, RATE_HZ))[0]
+    return np.interp(np.arange(len(samples) // FRAME) / SLOWED, np.arange(len(found)), found)
 
 
 def _probabilities(samples: Floats) -> Floats:
     probabilities, power = _listen(samples)
-    if power @ (probabilities < _SURE) > power.sum() / 5:
+    if power @ (probabilities < SURE) > power.sum() / UNEXPLAINED:
         # Much of the sound is unexplained. A scream is too high for the network until it is slowed,
         # and an odd voice fades into its idea of the background unless it starts afresh.
-        for first in range(0, len(samples) // _FRAME, _AFRESH):
-            again = _slowed(samples[first * _FRAME : (first + _AFRESH) * _FRAME])
+        for first in range(0, len(samples) // FRAME, AFRESH):
+            again = _slowed(samples[first * FRAME : (first + AFRESH) * FRAME])
             own = probabilities[first : first + len(again)]
             np.maximum(own, again, out=own, casting="same_kind")
     return probabilities
@@ -89,12 +88,12 @@ def phrases(samples: Floats) -> list[Span]:
     if is_silent(samples):
         return []
     probabilities = _probabilities(samples - np.float32(samples.mean(dtype=np.float64)))
-    possible = np.flatnonzero(probabilities > _POSSIBLE)
-    runs = np.split(possible, np.flatnonzero(np.diff(possible) > _JOINED) + 1)
-    peaks = [np.sort(probabilities[run])[-_SYLLABLE:].sum() / _SYLLABLE for run in runs]
-    sure = [run for run, peak in zip(runs, peaks, strict=True) if peak >= _SURE]
+    possible = np.flatnonzero(probabilities > POSSIBLE)
+    runs = np.split(possible, np.flatnonzero(np.diff(possible) > JOINED) + 1)
+    peaks = [np.sort(probabilities[run])[-SYLLABLE:].sum() / SYLLABLE for run in runs]
+    sure = [run for run, peak in zip(runs, peaks, strict=True) if peak >= SURE]
     return [
-        (int(run[0]) * _FRAME, min(len(samples), int(run[-1] + 1) * _FRAME))
+        (int(run[0]) * FRAME, min(len(samples), int(run[-1] + 1) * FRAME))
         for run, peak in zip(runs, peaks, strict=True)
-        if peak >= _LIKELY and any(max(s[0] - run[-1], run[0] - s[-1]) < _NEAR for s in sure)
+        if peak >= LIKELY and any(max(s[0] - run[-1], run[0] - s[-1]) < NEAR for s in sure)
     ]

@@ -12,7 +12,8 @@ SPEECH_RANGE_DB = 35  # The ends of a clip are trimmed where they lie this far b
 NOISY_RANGE_DB = 15  # Steady noise at an end is trimmed too, up to this far below the peak.
 FLOOR_DB = 60  # Under the level, a fixed hiss fills digital silence and the holes that codecs cut.
 SMOOTHING = RATE_HZ // 40
-_EDGE = RATE_HZ // 4
+EDGE = RATE_HZ // 4
+STEADY, ABOVE_NOISE = 4, 2.5  # Ratios of energy: within steady noise, and of speech to it.
 
 
 def sliding_energy(samples: Floats) -> Floats:
@@ -25,17 +26,18 @@ def loud_span(energy: Floats, peak: float) -> slice:
     """From the first to the last point that is loud enough to be speech."""
 
     def quiet_run(contour: Floats) -> int:
-        edge = contour[:_EDGE]
+        edge = contour[:EDGE]
         threshold = peak * 10 ** (-SPEECH_RANGE_DB / 10)
-        if edge.max() < 4 * edge.min():
-            threshold = np.clip(2.5 * edge.max(), threshold, peak * 10 ** (-NOISY_RANGE_DB / 10))
+        if edge.max() < STEADY * edge.min():
+            most = peak * 10 ** (-NOISY_RANGE_DB / 10)
+            threshold = np.clip(ABOVE_NOISE * edge.max(), threshold, most)
         return int(np.argmax(contour >= threshold))
 
     return slice(quiet_run(energy), len(energy) - quiet_run(energy[::-1]))
 
 
 @functools.cache
-def _hiss() -> Floats:
+def hiss() -> Floats:
     return np.random.default_rng(0).standard_normal(4 * RATE_HZ + 1, np.float32)
 
 
@@ -48,4 +50,4 @@ def prepare(samples: Floats, settings: AudioConfig) -> Floats:
     rms = float(np.sqrt(np.square(samples, dtype=np.float64).mean()))
     if settings.normalize_level and rms > 0:
         samples, rms = samples * np.float32(LEVEL_RMS / rms), LEVEL_RMS
-    return samples + np.resize(_hiss(), len(samples)) * np.float32(rms * 10 ** (-FLOOR_DB / 20))
+    return samples + np.resize(hiss(), len(samples)) * np.float32(rms * 10 ** (-FLOOR_DB / 20))

@@ -1,6 +1,5 @@
 """Audio files in, mono samples at one rate out."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from intona.audio.channels import MIX, Voices
+from intona.audio.conversion import Mixer, Resampler
 from intona.audio.decoders.common import FOREVER_S, NO_SAMPLES, AudioError, Block, Recording
 from intona.audio.decoders.kept import recording_from
 from intona.runtime.arrays import RATE_HZ, Floats
@@ -75,41 +75,22 @@ def _check_voices(path: Path, voices: Voices, channels: int) -> None:
 
 
 def _mono(samples: Floats) -> Floats:
-    """The mean of the channels, or one loud channel where opposite polarities would cancel."""
-    if samples.shape[1] == 1:
-        return samples[:, 0]
-    channels = np.ascontiguousarray(samples.T)
-    mean: Floats = channels.mean(axis=0)
-    energy = np.square(channels).sum(axis=1)
-    # Even unrelated channels keep 1/n of their energy in the mean.
-    if np.square(mean).sum() < 0.25 * energy.mean() / len(channels):
-        # Not the loudest: a near tie would flip the polarity from block to block.
-        return np.asarray(channels[np.argmax(energy >= energy.max() / 2)])
-    return mean
+    """A file's blocks are long enough to be mixed each on its own."""
+    return Mixer()(samples)
 
 
-def _resampled(blocks: Iterable[tuple[float, Floats]]) -> Iterator[Floats]:
-    for rate_hz, run in itertools.groupby(blocks, lambda block: block[0]):
-        pieces = (np.ascontiguousarray(samples) for _, samples in run)
-        if rate_hz == RATE_HZ:
-            yield from pieces
-            continue
-        import soxr
-
-        resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1)
-        yield from map(resampler.resample_chunk, pieces)
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-
-
-def _converted(blocks: Iterable[Block]) -> Iterator[Floats]:
-    return _resampled((rate_hz, _mono(samples)) for rate_hz, samples in blocks)
+def _converted(blocks: Iterable[tuple[float, Floats]]) -> Iterator[Floats]:
+    resampler = Resampler()
+    for rate_hz, samples in blocks:
+        yield from resampler(rate_hz, _mono(samples))
+    yield from resampler.rest()
 
 
 def to_mono_16k(samples: Floats, rate_hz: float) -> Floats:
     """float32 [samples] at RATE_HZ from [samples] or [samples, channels] at any rate."""
     samples = np.asarray(samples, np.float32)
-    mono = _mono(samples) if samples.ndim == 2 else samples
-    return np.concatenate(list(_resampled([(rate_hz, mono)])))
+    columns = samples if samples.ndim == 2 else samples[:, None]
+    return np.concatenate(list(_converted([(rate_hz, columns)])))
 
 
 def is_silent(samples: Floats) -> bool:

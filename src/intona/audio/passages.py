@@ -1,7 +1,7 @@
 """A recording of any length as passages of up to half a minute, each with its speech found."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,11 @@ from intona.audio.speech import joined, spoken_spans
 from intona.config.schema import AudioConfig
 from intona.runtime.arrays import RATE_HZ, Floats
 
-_LONGEST = 30 * RATE_HZ
-_MOST_QUIET = 3 * RATE_HZ
+LONGEST = 30 * RATE_HZ
+MOST_QUIET = 3 * RATE_HZ
+ENDINGS = LONGEST // 2, LONGEST - RATE_HZ  # Where a passage may end.
+LEAST_PHRASE = RATE_HZ // 10  # One that starts closer to the end belongs to the next passage.
+PARTS = 4  # No part of a phrase that is cut up is shorter than the longest over this.
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,9 @@ class Passage:
             return joined(self.samples, spoken_spans(self.samples, phrases))
         start, end = phrases[0][0], phrases[-1][1]
         before = max(
-            [start - _MOST_QUIET, 0, *((b + start) // 2 for _, b in self.phrases if b <= start)]
+            [start - MOST_QUIET, 0, *((b + start) // 2 for _, b in self.phrases if b <= start)]
         )
-        after = min([end + _MOST_QUIET, *((a + end) // 2 for a, _ in self.phrases if a >= end)])
+        after = min([end + MOST_QUIET, *((a + end) // 2 for a, _ in self.phrases if a >= end)])
         return self.samples[before:after]
 
 
@@ -38,9 +41,20 @@ def quietest(samples: Floats, first: int, last: int) -> int:
     return first + int(sliding_energy(samples[first:last]).argmin()) + SMOOTHING // 2
 
 
+def cut_up(span: Span, longest: int, best: Callable[[int, int], int]) -> Iterator[Span]:
+    """Parts of a quarter of `longest` to all of it. `best` picks a cut between two positions."""
+    start, end = span
+    while end - start > longest:
+        yield (
+            start,
+            (start := best(start + longest // PARTS, min(start + longest, end - longest // PARTS))),
+        )
+    yield start, end
+
+
 def _ending(window: Floats, found: list[Span]) -> int:
     """In the longest pause of the second half. The last second may hold the start of a phrase."""
-    first, last = _LONGEST // 2, _LONGEST - RATE_HZ
+    first, last = ENDINGS
     pauses = np.clip([first, *itertools.chain(*found), last], first, last).reshape(-1, 2)
     start, end = pauses[np.diff(pauses).argmax()]
     return int(start + end) // 2 if end > start else quietest(window, first, last)
@@ -52,10 +66,10 @@ def passages(blocks: Iterable[Floats]) -> Iterator[Passage]:
     for block in itertools.chain(blocks, [None]):
         if block is not None:
             held = np.concatenate([held, block])
-        while len(held) > (0 if block is None else _LONGEST):
-            found = phrases(held[:_LONGEST])
-            end = _ending(held, found) if len(held) > _LONGEST else len(held)
-            if own := [(a, min(b, end)) for a, b in found if a + RATE_HZ // 10 < end]:
+        while len(held) > (0 if block is None else LONGEST):
+            found = phrases(held[:LONGEST])
+            end = _ending(held, found) if len(held) > LONGEST else len(held)
+            if own := [(a, min(b, end)) for a, b in found if a + LEAST_PHRASE < end]:
                 yield Passage(offset, held[:end], own)
             held, offset = held[end:], offset + end
 

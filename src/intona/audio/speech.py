@@ -12,7 +12,11 @@ from intona.runtime.arrays import RATE_HZ, Floats
 
 MARGIN = RATE_HZ * 3 // 10  # Around a phrase. The detector is late, and misses weak consonants.
 PAUSE = RATE_HZ // 5  # Any longer one is cut out.
-_KNOCK = RATE_HZ * 85 // 1000  # A syllable stays within 10 dB of its own peak for longer.
+KNOCK = RATE_HZ * 85 // 1000  # A syllable stays within 10 dB of its own peak for longer.
+LONGEST_KNOCK = RATE_HZ // 4
+# Ratios of energy: a knock's peak to its edge, a syllable to a faint one, a loud one to a syllable.
+KNOCK_EDGE, FAINT, LOUD = 10, 30, 4
+STEP, REACH = RATE_HZ // 100, 6  # A syllable's energy is the median of these steps on either side.
 
 
 def _merged(spans: Sequence[Span], margin: int, size: int) -> list[Span]:
@@ -41,16 +45,16 @@ def _runs(above: NDArray[np.bool_]) -> list[Span]:
 
 def _remove_knocks(energy: Floats, phrases: Sequence[Span]) -> None:
     """A knock is brief, stands alone, and is either louder than any syllable or beside a phrase."""
-    coarse = np.pad(energy[:: RATE_HZ // 100], 6)
-    syllable = np.sort(sliding_window_view(coarse, 13))[:, 6].max()
+    coarse = np.pad(energy[::STEP], REACH)
+    syllable = np.sort(sliding_window_view(coarse, 2 * REACH + 1))[:, REACH].max()
     sounds = _runs(energy >= syllable * 10 ** (-SPEECH_RANGE_DB / 10))
     for start, end in sounds if len(sounds) > 1 else ():
         sound = energy[start:end]
-        if len(sound) > RATE_HZ // 4 or (most := sound.max()) < syllable / 30:
+        if len(sound) > LONGEST_KNOCK or (most := sound.max()) < syllable / FAINT:
             continue
         beside = not any(a < end + SMOOTHING and start < b for a, b in phrases)
-        brief = np.sum(sound > most / 10) < _KNOCK
-        if brief and (beside or most > 4 * syllable) and np.count_nonzero(energy) > len(sound):
+        brief = np.sum(sound > most / KNOCK_EDGE) < KNOCK
+        if brief and (beside or most > LOUD * syllable) and np.count_nonzero(energy) > len(sound):
             sound[:] = 0
 
 

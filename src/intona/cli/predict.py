@@ -3,11 +3,12 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from intona.cli import corpus_options
+from intona.cli.standard_input import StandardInput
 from intona.config.schema import Config
 from intona.runtime.errors import IntonaError, log
 from intona.settings import with_overrides
@@ -15,17 +16,26 @@ from intona.settings import with_overrides
 if TYPE_CHECKING:
     from intona.inference.predicting import Answer
     from intona.inference.recognizer import Recognizer
+    from intona.inference.segments import Failed
+    from intona.inference.stream import Stream
+
+_STDIN = Path("-")
+_STREAM = Path("stdin")  # In the rows, where a spreadsheet would take - for a formula.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="from `intona train`")
     parser.add_argument(
         "inputs", type=Path, nargs="+", metavar="AUDIO",
-        help="files and folders, a table of segments, or an annotated folder",
+        help="files and folders, a table of segments, an annotated folder, or - for a live stream",
     )  # fmt: skip
     parser.add_argument(
         "--timeline", action="store_true", help="a row per stretch of speech, at any length"
     )
+    parser.add_argument(
+        "--rate", type=int, metavar="HZ",
+        help="standard input has no header: it is 16-bit little-endian mono at this rate",
+    )  # fmt: skip
     parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="draw one file's timeline")
     parser.add_argument(
         "--write", type=str.lower, choices=["textgrid", "elan", "audacity"],
@@ -98,10 +108,54 @@ def _settings(args: argparse.Namespace, config: Config) -> Config:
     return with_overrides(config, {"ingest.channel": args.channel}) if args.channel else config
 
 
+def _standard_input(args: argparse.Namespace) -> StandardInput | None:
+    from intona.inference.inputs import checked_rate
+
+    if _STDIN not in args.inputs:
+        if args.rate is not None:
+            raise IntonaError(
+                "--rate is for samples on standard input, given as -. A file states its own rate."
+            )
+        return None
+    if not args.timeline:
+        raise IntonaError(
+            "- reads a stream, and answers stretch by stretch. Add --timeline, or give a file."
+        )
+    if args.inputs[1:] or args.write or args.rank or args.same_speaker:
+        raise IntonaError(
+            "- reads one live stream, so it takes no other audio, --write, --rank or "
+            "--same-speaker. Leave them out, or save the audio and give the file."
+        )
+    if args.rate is not None:
+        checked_rate(args.rate, "Standard input", "--rate 16000")
+    return StandardInput()
+
+
+def _live(
+    stream: "Stream", source: StandardInput, rate_hz: int | None, failed: "Failed"
+) -> Iterator["Answer"]:
+    from intona.audio.decoders.piped import piped_blocks
+    from intona.inference.predicting import Answer
+    from intona.inference.results import Result
+
+    stretch, blocks = None, piped_blocks(Path("Standard input"), source.read, rate_hz)
+    try:
+        with source.ended_by_ctrl_c():
+            for stretch in stream.follow(blocks):
+                start_s, end_s = round(stretch.start_s, 3), round(stretch.end_s, 3)
+                yield Answer(_STREAM, start_s, end_s, result=stretch)
+        if stretch is None:
+            yield Answer(_STREAM, result=Result({}))
+    except IntonaError as error:
+        if not source.interrupted:  # Which may cut the stream off anywhere.
+            failed(error)
+
+
 def run(args: argparse.Namespace, config: Config) -> int:
     from intona.inference.predicting import Job
     from intona.inference.recognizer import load
 
+    source = _standard_input(args)
     recognizer, failures = load(args.bundle, _settings(args, config)), 0
 
     def failed(error: IntonaError) -> None:
@@ -110,9 +164,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
         failures += 1
         log.error(f"error: {error}")
 
-    job = Job(
-        recognizer, args.inputs, args.timeline, args.rank, args.gender, args.same_speaker, failed
-    )
+    stream = recognizer.stream(gender=args.gender) if source else None
+    paths = [] if source else args.inputs
+    job = Job(recognizer, paths, args.timeline, args.rank, args.gender, args.same_speaker, failed)
+    answers = _live(stream, source, args.rate, failed) if stream and source else None
     if args.plot and len(job.parts) > 1:
         raise IntonaError(f"--plot draws one recording, and {len(job.parts)} were given.")
     if recognizer.card.marks:
@@ -121,7 +176,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     where |= {f: f for f in ("channel", "speaker") if any(getattr(p, f) for p in job.parts)}
     ranked, kept = bool(args.rank), []
     read = _print(["path", *where, *recognizer.columns, *["rank"] * ranked])
-    for answer in job.answers():
+    for answer in answers or job.answers():
         place = [str(answer.path), *(getattr(answer, field) for field in where.values())]
         cells = [*place, *answer.result.cells(recognizer.labels), *[answer.rank] * ranked]
         read = read and _print(cells)

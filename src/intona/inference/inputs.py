@@ -38,50 +38,59 @@ def chosen_channel(channel: Channel) -> str:
     return name
 
 
-def _one_voice(array: Floats, rate_hz: float, channel: str) -> Floats:
-    """The chosen column of [samples, channels], or all where they may be averaged."""
-    count = array.shape[1]
-    choices = how_to_choose(count, "as in predict(samples, 16000, channel=1)")
-    if not channel:
-        voices, size = Voices(), round(_BLOCK_S * rate_hz)
-        for start in range(0, len(array), size):
-            voices.hear(array[start : start + size], rate_hz)
-        if voices.differ():
-            raise IntonaError(f"The array has different voices in its channels. {choices}")
-    if channel in ("", MIX):
-        return array
-    if int(channel) > count:
-        raise IntonaError(f"The array has no channel {channel}. {choices}")
-    return array[:, int(channel) - 1]
-
-
-def _converted(audio: Audio, rate_hz: float | None, channel: str, limit_s: float) -> Floats:
+def columns_of(audio: Audio, may_be_empty: bool = False) -> Floats:
+    """A caller's array as float32 [samples, channels]."""
     array = np.asarray(audio)
-    if array.dtype.kind not in "fi" or array.ndim not in (1, 2) or not array.size:
+    if array.dtype.kind not in "fi" or array.ndim not in (1, 2) or not (array.size or may_be_empty):
         raise IntonaError(
             "Give one recording: a path, or an array of floats or signed integers that is "
             "shaped [samples] or [samples, channels] and is not empty."
         )
-    if array.ndim == 2 and array.shape[1] > _MOST_CHANNELS:
+    if array.ndim == 2 and not 0 < array.shape[1] <= _MOST_CHANNELS:
         raise IntonaError(
             f"The array is shaped {array.shape}. Transpose it to [samples, channels]."
-        )
-    if rate_hz is None or not _LOWEST_RATE_HZ <= rate_hz <= _HIGHEST_RATE_HZ:
-        raise IntonaError(
-            f"An array needs its sample rate, from {_LOWEST_RATE_HZ} to {_HIGHEST_RATE_HZ} Hz, "
-            "as in predict(samples, 16000)."
-        )
-    if len(array) > limit_s * rate_hz:
-        raise IntonaError(
-            f"The array is longer than the limit of {limit_s} s for one utterance. Use timeline()."
         )
     if not np.isfinite(array).all():
         raise IntonaError("The array has samples that are not finite. Remove them.")
     if array.dtype.kind == "i":
         # Python's integers become int64, which is no format of audio: they are taken as 16-bit.
         array = array / 2 ** (15 if array.itemsize == 8 else 8 * array.itemsize - 1)
-    columns = np.asarray(array, np.float32).reshape(len(array), -1)
-    return to_mono_16k(_one_voice(columns, rate_hz, channel), rate_hz)
+    return np.asarray(array if array.ndim == 2 else array[:, None], np.float32)
+
+
+def checked_rate(rate_hz: float | None, subject: str, example: str) -> float:
+    if rate_hz is None or not _LOWEST_RATE_HZ <= rate_hz <= _HIGHEST_RATE_HZ:
+        raise IntonaError(
+            f"{subject} needs its sample rate, from {_LOWEST_RATE_HZ} to {_HIGHEST_RATE_HZ} Hz, "
+            f"as in {example}."
+        )
+    return rate_hz
+
+
+def one_channel(columns: Floats, channel: str, subject: str, where: str) -> Floats:
+    """The chosen column of [samples, channels], or all without a choice."""
+    if channel in ("", MIX):
+        return columns
+    if int(channel) > (count := columns.shape[1]):
+        raise IntonaError(f"{subject} has no channel {channel}. {how_to_choose(count, where)}")
+    return columns[:, int(channel) - 1, None]
+
+
+def _converted(audio: Audio, rate_hz: float | None, channel: str, limit_s: float) -> Floats:
+    columns, where = columns_of(audio), "as in predict(samples, 16000, channel=1)"
+    rate_hz = checked_rate(rate_hz, "An array", "predict(samples, 16000)")
+    if len(columns) > limit_s * rate_hz:
+        raise IntonaError(
+            f"The array is longer than the limit of {limit_s} s for one utterance. Use timeline()."
+        )
+    if not channel:
+        voices, size = Voices(), round(_BLOCK_S * rate_hz)
+        for start in range(0, len(columns), size):
+            voices.hear(columns[start : start + size], rate_hz)
+        if voices.differ():
+            choices = how_to_choose(columns.shape[1], where)
+            raise IntonaError(f"The array has different voices in its channels. {choices}")
+    return to_mono_16k(one_channel(columns, channel, "The array", where), rate_hz)
 
 
 def samples_of(audio: Audio, rate_hz: float | None, channel: str = "") -> Floats:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from intona.audio.loading import AudioError, TooLongError
+from intona.corpus.manifest import Utterance, describe
 from intona.inference.batch import predict_parts
 from intona.inference.ranking import MOST_ROWS, most_useful
 from intona.inference.recognizer import Recognizer, Result
@@ -89,9 +90,9 @@ class Job:
             yield
         except IntonaError as error:
             if not part.whole:
-                end = "the end" if part.end_s is None else f"{part.end_s:.10g} s"
+                row = Utterance("", str(part.path), "", start_s=part.start_s, end_s=part.end_s)
                 reason = error.reason if isinstance(error, AudioError) else error
-                error = IntonaError(f"{part.path} [{part.start_s or 0:.10g} s to {end}] {reason}")
+                error = IntonaError(f"{describe(row)} {reason}")
             elif str(part.path) not in str(error):
                 error = IntonaError(f"{part.path}: {error}")
             self._failed(error)

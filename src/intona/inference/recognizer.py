@@ -1,90 +1,39 @@
 """A bundle, loaded: audio goes through training's own steps, and answers come out."""
 
+import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from intona.audio import rises
+from intona.audio.live import ByEnergy, ByPauses, Cutter, Speech
 from intona.audio.passages import passages, utterance_of
 from intona.config.schema import Config
+from intona.evaluation.marks import marked
 from intona.features.adaptation import LEAST_CLIPS, speaker_scale
 from intona.inference.bundle import bundle_key, read_bundle
 from intona.inference.inputs import Audio, Channel, blocks_of, chosen_channel, samples_of
 from intona.inference.judge import Features, Judge, Scales
-from intona.inference.stretches import UNDECIDED, Divider, Spoken, Verdict, pooled
+from intona.inference.results import NO_SPEECH, Result, Segment, summary
+from intona.inference.stream import Stream
+from intona.inference.stretches import Divider, Verdict
 from intona.models.familiarity import MOST_FAMILIAR
-from intona.runtime.arrays import Floats
+from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.bundle_files import located
 from intona.runtime.errors import IntonaError
 from intona.settings import load_config
 
-NO_SPEECH = "no_speech"
+__all__ = ["NO_SPEECH", "Recognizer", "Result", "Segment", "load", "summary"]
+
+_LONGEST_STRETCH_S = 30  # Of a timeline, whatever the training clips' length.
 Known = dict[bytes, Features]  # Features that are already extracted, by the `_key` of their speech.
 
 
 def _key(speech: Floats) -> bytes:
     return hashlib.sha1(speech.tobytes(), usedforsecurity=False).digest()
-
-
-@dataclass(frozen=True)
-class Result:
-    probabilities: dict[str, float]  # By emotion. Empty without speech, and for a rating.
-    # Whether the speech is like the training data. None without speech, and for a format 1 bundle.
-    familiar: bool | None = field(default=None, kw_only=True)
-    value: float | None = field(default=None, kw_only=True)  # A rating, in its own units.
-    # The speech's features as one row, if `Recognizer.embeds` is set.
-    embedding: Floats | None = field(default=None, kw_only=True, compare=False, repr=False)
-
-    @property
-    def speech(self) -> bool:
-        return bool(self.probabilities) or self.value is not None
-
-    @property
-    def predicted(self) -> str | float:
-        """The most probable emotion, the rating, or NO_SPEECH."""
-        if self.value is not None:
-            return self.value
-        return max(self.probabilities, key=self.probabilities.__getitem__, default=NO_SPEECH)
-
-    def cells(self, labels: Sequence[str]) -> list[str | float | bool | None]:
-        """A table's row under `Recognizer.columns`."""
-        return [self.predicted, *map(self.probabilities.get, labels), self.familiar]
-
-
-@dataclass(frozen=True)
-class Segment(Result):
-    start_s: float
-    end_s: float
-
-
-def summary(stretches: Sequence[Segment], plain_mean: bool = False) -> Result:
-    """The answer for a recording: the mean by duration.
-
-    Unless `plain_mean`, the emotion is that of one of its stretches.
-    """
-    if not stretches:
-        return Result({})
-    first, durations = stretches[0], [s.end_s - s.start_s for s in stretches]
-    if len(stretches) == 1:
-        return Result(**{f.name: getattr(first, f.name) for f in fields(Result)})
-
-    def mean(values: Sequence[Any]) -> Any:
-        return None if values[0] is None else np.average(values, 0, durations)
-
-    share, value = mean([bool(s.familiar) for s in stretches]), mean([s.value for s in stretches])
-    rows = [list(s.probabilities.values()) for s in stretches]
-    shares = mean(rows) if plain_mean or value is not None else pooled(np.array(rows), durations)
-    return Result(
-        dict(zip(first.probabilities, shares.tolist(), strict=True)),
-        familiar=None if first.familiar is None else bool(share >= 0.5),
-        value=None if value is None else float(value),
-        embedding=mean([s.embedding for s in stretches]),
-    )
 
 
 class Recognizer:
@@ -108,11 +57,13 @@ class Recognizer:
         self.embeds = False  # Whether results carry an `embedding`, which may be large.
         self.check_audio_alone = self._judge.check_audio_alone
         self._by_energy = about.audio.detector == "energy"
-        # Whether `predict` judges a file as one utterance, and not by its timeline.
+        # Whether `predict` judges a file as one utterance, and not stretch by stretch.
         self.judges_whole = self._by_energy or bool(self._judge.tables)
-        self._divider = Divider(
-            60 * about.card.minutes / max(1, sum(about.card.utterances.values()))
-        )
+        self._divider = Divider.of(about.card)
+
+    def __repr__(self) -> str:
+        answers = ", ".join(self.labels) or self.target
+        return f"<Recognizer {marked(self.model, self.card.all_marks)}: {answers}>"
 
     def check_gender(self, gender: str) -> None:
         if self.needs_gender and gender not in ("female", "male"):
@@ -141,26 +92,33 @@ class Recognizer:
             embedding=verdict.embedding,
         )
 
-    def _divided(
-        self, blocks: Iterable[Floats], judge: Callable[[Floats], Verdict]
-    ) -> Iterator[Spoken]:
+    def _verdict(self, speech: Floats, gender: str, scales: Scales, known: Known) -> Verdict:
+        features = known.get(_key(speech)) or self._judge.features(speech, gender)
+        return self._judge.verdict(features, scales, self.embeds)
+
+    def _segment(self, start_s: float, end_s: float, verdict: Verdict) -> Segment:
+        return Segment(**vars(self._result(verdict)), start_s=start_s, end_s=end_s)
+
+    def _judged(self, stretch: Speech, gender: str, scales: Scales, known: Known) -> Segment:
+        """It adds the stretch's features to `known`."""
+        start_s, end_s, speech = stretch
+        known[_key(speech)] = self._judge.features(speech, gender)
+        return self._segment(start_s, end_s, self._verdict(speech, gender, scales, known))
+
+    def _cutter(self) -> Cutter:
         if self._by_energy:
-            for start_s, end_s, speech in rises.utterances(blocks):
-                yield start_s, end_s, speech, judge(speech)
-            return
-        for passage in passages(blocks):
-            yield from self._divider.spoken(passage, self._audio.trim_silence, judge)
+            return Cutter(ByEnergy())
+        longest_s = min(self._divider.longest_s, _LONGEST_STRETCH_S)
+        return Cutter(ByPauses(self._divider.shortest_s, longest_s, self._audio.trim_silence))
 
-    def _stretches(
-        self, blocks: Iterable[Floats], gender: str, scales: Scales, known: Known
+    def sentences(
+        self, samples: Floats, gender: str, scales: Scales, known: Known
     ) -> Iterator[Segment]:
-        def judge(speech: Floats) -> Verdict:
-            found = known.get(_key(speech)) if known else None
-            features = found or self._judge.features(speech, gender)
-            return self._judge.verdict(features, scales, self.embeds)
-
-        for start_s, end_s, _, verdict in self._divided(blocks, judge):
-            yield Segment(**vars(self._result(verdict)), start_s=start_s, end_s=end_s)
+        """What `predict` averages: a clip's stretches, divided with all of it in view."""
+        judge = functools.partial(self._verdict, gender=gender, scales=scales, known=known)
+        for passage in passages([samples]):
+            for spoken in self._divider.spoken(passage, self._audio.trim_silence, judge):
+                yield self._segment(*spoken)
 
     def _whole(self, samples: Floats, gender: str, origin: Audio) -> Known:
         """Of a clip as one utterance, as in training. Empty without speech."""
@@ -173,7 +131,7 @@ class Recognizer:
         self, samples: Floats, gender: str, scales: Scales, origin: Audio, known: Known
     ) -> Result:
         if not self.judges_whole:
-            return summary(list(self._stretches([samples], gender, scales, known)))
+            return summary(list(self.sentences(samples, gender, scales, known)))
         features = next(iter((known or self._whole(samples, gender, origin)).values()), None)
         if not features:
             return Result({})
@@ -220,10 +178,12 @@ class Recognizer:
         gender: str = "",
         same_speaker: bool = False,
         channel: Channel = None,
+        known: Known | None = None,
     ) -> Iterator[Segment]:
         """Each stretch of speech in a recording of any length, as it is read.
 
         With `same_speaker`, a speaker-adapted bundle normalises by the whole recording.
+        `known` collects the stretches' features, so that `sentences` need not extract them again.
         """
         self.check_gender(gender)
         if not same_speaker:
@@ -232,10 +192,34 @@ class Recognizer:
         scales: Scales = {}
         for name in self._judge.sets if self.speaker_adapted else ():
             # A pass of its own, since keeping the features would grow with the recording.
-            parts = self._divided(blocks_of(audio, rate_hz, chosen), lambda _: UNDECIDED)
-            features = (self._judge.extract(name, speech, gender) for _, _, speech, _ in parts)
+            parts = self._cutter().cut(blocks_of(audio, rate_hz, chosen))
+            features = (self._judge.extract(name, speech, gender) for *_, speech in parts)
             scales[name] = speaker_scale(features, "this recording")
-        yield from self._stretches(blocks_of(audio, rate_hz, chosen), gender, scales, {})
+        for stretch in self._cutter().cut(blocks_of(audio, rate_hz, chosen)):
+            yield self._judged(stretch, gender, scales, {} if known is None else known)
+
+    def stream(
+        self, rate_hz: float | None = None, *, gender: str = "", channel: Channel = None
+    ) -> Stream:
+        """The `timeline` of live audio: `feed` it blocks, then `finish` it."""
+        if self.speaker_adapted:
+            raise IntonaError(
+                "This bundle is speaker-adapted: it needs all of a recording before its first "
+                "answer, so it cannot follow a stream. Save the audio and predict the file with "
+                "--timeline --same-speaker, or train without adapt.speaker."
+            )
+        self.check_audio_alone()
+        self.check_gender(gender)
+        # Libraries and encoders load on first use, which would delay the first stretch.
+        noise = np.random.default_rng(0).standard_normal(RATE_HZ, np.float32)
+        list(self._cutter().cut([noise]))
+        self._verdict(noise, gender, {}, {})
+        return Stream(
+            self._cutter(),
+            lambda stretch: self._judged(stretch, gender, {}, {}),
+            rate_hz,
+            chosen_channel(channel) or self.channel,
+        )
 
 
 def load(bundle: str | os.PathLike[str], config: Config | None = None) -> Recognizer:

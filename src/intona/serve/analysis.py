@@ -15,14 +15,14 @@ from intona.features.grid import Grid
 from intona.features.pitch import track
 from intona.inference.card import Rating
 from intona.inference.inputs import chosen_channel
-from intona.inference.recognizer import Recognizer, Result, Segment, summary
+from intona.inference.recognizer import Known, Recognizer, Result, Segment, summary
 from intona.report.timeline import answers_figure, pitch_figure
 from intona.runtime.arrays import Floats
 
 _ONE_UTTERANCE_S = 10  # Up to this, a bundle with the energy detector judges a recording whole.
 
-# Is told the seconds done and the seconds in all. What it raises ends the analysis.
-Progress = Callable[[float, float], None]
+# Is told the seconds done, if they are news, and those in all. What it raises ends the analysis.
+Progress = Callable[[float | None, float], None]
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ def _fields(result: Result, rating: Rating | None) -> dict[str, Any]:
     return fields
 
 
+def stretch_fields(stretch: Segment, rating: Rating | None) -> dict[str, Any]:
+    return {"start": stretch.start_s, "end": stretch.end_s, **_fields(stretch, rating)}
+
+
 def _playable(samples: Floats) -> str:
     """16-bit WAV, which every browser plays, in base64."""
     import soundfile
@@ -70,11 +74,17 @@ def analyse(
     samples = load_audio(file, channel=chosen_channel(options.channel) or recognizer.channel)
     duration_s = len(samples) / RATE_HZ
     progress(0, duration_s)
-    segments = []
-    for segment in recognizer.timeline(samples, RATE_HZ, gender=options.gender, channel=MIX):
+    known: Known = {}
+    gender, segments, sentences = options.gender, [], []
+    for segment in recognizer.timeline(samples, RATE_HZ, gender=gender, channel=MIX, known=known):
         segments.append(segment)
         progress(segment.end_s, duration_s)
-    result, averaged = _overall(recognizer, samples, segments, options.gender)
+    for sentence in (
+        segments if recognizer.judges_whole else recognizer.sentences(samples, gender, {}, known)
+    ):
+        sentences.append(sentence)
+        progress(None, duration_s)
+    result, averaged = _overall(recognizer, samples, sentences, gender)
     progress(duration_s, duration_s)
     grid = Grid.of(samples, recognizer.config.frames)
     contour_hz, _ = track(samples, grid, recognizer.config.frames)
@@ -86,7 +96,7 @@ def analyse(
         "bundle": recognizer.key,
         "marks": recognizer.card.marks,
         "duration_s": duration_s,
-        "timeline": [{"start": s.start_s, "end": s.end_s, **_fields(s, rating)} for s in segments],
+        "timeline": [stretch_fields(segment, rating) for segment in segments],
         "pitch": {
             "times_s": grid.centres_s.round(4).tolist(),
             "f0_hz": [round(value, 1) or None for value in contour_hz.tolist()],

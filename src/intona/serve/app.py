@@ -18,6 +18,7 @@ from intona.inference.recognizer import Recognizer
 from intona.runtime.errors import IntonaError
 from intona.serve.description import described
 from intona.serve.endpoint import Endpoint
+from intona.serve.live import Streams
 from intona.serve.replies import HEADERS
 
 HOST = "127.0.0.1"
@@ -60,11 +61,14 @@ def make_app(
     async def model(request: Request) -> Response:
         return JSONResponse(about, headers=HEADERS)
 
+    streams = Streams(recognizer)
     return Starlette(
         routes=[
             *(Route(path, _file) for path in _FILES),
             Route("/model", model),
             Route("/predict", Endpoint(recognizer, max_upload_bytes, stopping), methods=["POST"]),
+            Route("/live", streams.start, methods=["POST"]),
+            Route("/live/{key}", streams.hear, methods=["POST"]),
         ],
         # Otherwise a site could point its own name at this machine and read the answers.
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])],

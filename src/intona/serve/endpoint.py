@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -26,12 +26,17 @@ from intona.serve.replies import Reply
 _USAGE = "Send the audio as the body, as in: curl --data-binary @a.wav '.../predict?name=a.wav'"
 
 
-def _options(request: Request, recognizer: Recognizer) -> Options:
+def check_origin(request: Request) -> None:
+    """It must come from a program or from the server's own page, and be no form."""
     own = f"http://{request.headers['host']}"
     if request.headers.get("origin", own) != own:
         raise HTTPException(403, "Pages of other sites may not use this server.")
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, f"Forms are not read. {_USAGE}")
+
+
+def options_of(request: Request, recognizer: Recognizer) -> Options:
+    check_origin(request)
     query = request.query_params
     gender = query.get("gender", "")
     try:
@@ -43,17 +48,14 @@ def _options(request: Request, recognizer: Recognizer) -> Options:
     return Options(gender, query.get("channel", ""), "figures" in query, "audio" in query)
 
 
-async def _receive(request: Request, file: Path, limit: int) -> None:
-    too_large = HTTPException(
-        413, f"The upload is over the limit of {limit / 2**20:g} MiB. Use `intona predict`."
-    )
+async def receive_body(request: Request, file: BinaryIO, limit: int, fix: str) -> None:
+    too_large = HTTPException(413, f"The upload is over the limit of {limit / 2**20:g} MiB. {fix}")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    with file.open("wb") as stream:
-        async for chunk in request.stream():  # A chunked upload states no length.
-            if stream.tell() + len(chunk) > limit:
-                raise too_large
-            stream.write(chunk)
+    async for chunk in request.stream():  # A chunked upload states no length.
+        if file.tell() + len(chunk) > limit:
+            raise too_large
+        file.write(chunk)
 
 
 def _explained(error: IntonaError, name: str) -> dict[str, Any]:
@@ -100,19 +102,20 @@ class Endpoint:
             raise HTTPException(503, "intona serve was stopped. Start it, and try again.")
 
     async def _answer(self, request: Request, reply: Reply) -> dict[str, Any]:
-        options, loop = _options(request, self._recognizer), asyncio.get_running_loop()
+        options, loop = options_of(request, self._recognizer), asyncio.get_running_loop()
 
-        async def tell(done_s: float, duration_s: float) -> None:
+        async def tell(done_s: float | None, duration_s: float) -> None:
             await self._check_wanted(request)
-            if "progress" in request.query_params:
+            if done_s is not None and "progress" in request.query_params:
                 await reply.line({"done_s": done_s, "duration_s": duration_s})
 
-        def progress(done_s: float, duration_s: float) -> None:
+        def progress(done_s: float | None, duration_s: float) -> None:
             asyncio.run_coroutine_threadsafe(tell(done_s, duration_s), loop).result()
 
         with tempfile.TemporaryDirectory(prefix="intona-") as scratch:
             file = Path(scratch) / "upload"
-            await _receive(request, file, self._limit)
+            with file.open("wb") as stream:
+                await receive_body(request, stream, self._limit, "Use `intona predict`.")
             async with self._turn:
                 await self._check_wanted(request)
                 return await run_in_threadpool(analyse, self._recognizer, file, options, progress)

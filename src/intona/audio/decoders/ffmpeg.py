@@ -5,13 +5,14 @@ import io
 import itertools
 import re
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from intona.audio.decoders.common import (
+    FOREVER_S,
     NO_SAMPLES,
     PREROLL_S,
     TRUNCATED,
@@ -29,6 +30,13 @@ _AVI_IN_A_PIPE = 2**30  # The count of frames that stands for "unknown".
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 # FFmpeg indexes MP3 and raw AAC as it reads, at 4 MB an hour, and thins the index beyond this.
 _INDEX_BYTES = 2**28
+# A stream is told by its first bytes and started at once. FFmpeg would study 5 s of it first.
+_AT_ONCE = {"formatprobesize": "65536", "probesize": "32", "analyzeduration": "1"}
+_NO_STREAM = (
+    "is in no format that can be read as it arrives. For samples without a header, give their "
+    "rate, as in --rate 16000; they must be 16-bit little-endian mono. Give an MP4 or M4A file by "
+    "its name."
+)
 _TAGS = (b"ID3", b"APETAGEX", b"LYRICSBEGIN")
 
 # Formats go by the first of FFmpeg's names for them.
@@ -129,7 +137,8 @@ class _Track:
             return None
         # FFmpeg distrusts the tag of MP3 files that were joined, and guesses from the file's size.
         guessed_bytes = stream.duration * stream.time_base * (stream.bit_rate or 0) / 8
-        if abs(container.size - (self.opening[0].pos or 0) - guessed_bytes) < _FRAME_BYTES:
+        size = container.size or 0  # A stream has none.
+        if abs(size - (self.opening[0].pos or 0) - guessed_bytes) < _FRAME_BYTES:
             return None
         return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
 
@@ -172,7 +181,7 @@ class _Track:
             decoder.flush_buffers()
             yield from _decoded(decoder, itertools.chain(held, packets))
 
-    def _pieces(self, start_s: float, stop_s: float) -> Iterator[Block]:
+    def pieces(self, start_s: float, stop_s: float) -> Iterator[Block]:
         import av
 
         rate_hz, position, frames = self.rate_hz, 0, self.frames
@@ -199,7 +208,7 @@ class _Track:
         self._check_end(max(timed_s, self.origin_s + position / rate_hz))
 
     def blocks(self, start_s: float, stop_s: float) -> Iterator[Block]:
-        pieces = self._pieces(start_s, stop_s)
+        pieces = self.pieces(start_s, stop_s)
         with _explained(self.path):
             for (rate_hz, _), run in itertools.groupby(pieces, lambda p: (p[0], p[1].shape[1])):
                 while batch := [samples for _, samples in itertools.islice(run, _FRAMES_A_BLOCK)]:
@@ -213,6 +222,30 @@ def _asf_is_cut(source: io.RawIOBase) -> bool:
     _, _, fields = (source.read(2**16) or b"").partition(_ASF_FILE_PROPERTIES)
     source.seek(position)
     return int.from_bytes(fields[24:32], "little") > size
+
+
+def _audio_streams(path: Path, container: Any) -> list[Any]:
+    if not container.streams.audio:
+        raise AudioError(path, "has no audio track. Replace it or leave it out.")
+    # Beside the usual track, a phone may store a spatial one that FFmpeg cannot decode.
+    if not (streams := [s for s in container.streams.audio if s.codec_context]):
+        raise undecodable(path, "FFmpeg does not know its codec")
+    return streams
+
+
+def ffmpeg_stream(name: Path, source: Any) -> Iterator[Block]:
+    """The first audio track of a `source` that only has `read`, frame by frame."""
+    import av
+
+    with ExitStack() as stack:
+        try:
+            options = _options() | _AT_ONCE | {"ignore_length": "1"}  # That of a compressed WAV.
+            opened = av.open(source, "r", container_options=options, metadata_errors="ignore")
+            read = _Track(name, opened, _audio_streams(name, stack.enter_context(opened))[0])
+        except av.FFmpegError:
+            raise AudioError(name, _NO_STREAM) from None
+        with _explained(name), closing(read.packets):
+            yield from read.pieces(0, FOREVER_S)
 
 
 @contextmanager
@@ -230,11 +263,7 @@ def ffmpeg_recording(
         container: Any = opened
         if container.format.name == "asf" and _asf_is_cut(source):
             raise AudioError(path, TRUNCATED)
-        if not container.streams.audio:
-            raise AudioError(path, "has no audio track. Replace it or leave it out.")
-        # Beside the usual track, a phone may store a spatial one that FFmpeg cannot decode.
-        if not (streams := [s for s in container.streams.audio if s.codec_context]):
-            raise undecodable(path, "FFmpeg does not know its codec")
+        streams = _audio_streams(path, container)
         read = _Track(path, container, streams[track])
         with closing(read.packets):  # Unfinished, it would keep the decoder in memory.
             yield Recording(

@@ -1,6 +1,7 @@
 // The microphone, with a timer and a level meter.
 
 import { element, setText } from "./dom.js";
+import { listen } from "./live.js";
 import { clock } from "./words.js";
 
 const SUFFIXES = { "audio/webm": "webm", "audio/ogg": "ogg", "audio/mp4": "m4a" };
@@ -8,6 +9,7 @@ const SUFFIXES = { "audio/webm": "webm", "audio/ogg": "ogg", "audio/mp4": "m4a" 
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const MARGIN_S = 2; // Stopping takes a moment, and the server refuses what is over its limit.
 const METER_MS = 80;
+const PIECE_MS = 50; // The recorder hands over what it has this often, so that answers come soon.
 const FAULTS = {
   NotAllowedError:
     "The microphone is blocked. Allow it in the browser's address bar, or choose a file.",
@@ -55,13 +57,17 @@ function monitor(stream, limitS) {
 /** The file, once the user stops, the limit is reached or the microphone goes away. */
 export async function record(limitS, onStart) {
   const stream = await navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED });
+  const listener = listen();
   let endMonitor = null;
   try {
     const mimeType = Object.keys(SUFFIXES).find((type) => MediaRecorder.isTypeSupported(type));
     const chunks = [];
     recorder = new MediaRecorder(stream, { mimeType, audioBitsPerSecond: 128_000 });
-    recorder.ondataavailable = ({ data }) => chunks.push(data);
-    recorder.start();
+    recorder.ondataavailable = ({ data }) => {
+      chunks.push(data);
+      listener.hear(data);
+    };
+    recorder.start(PIECE_MS);
     endMonitor = monitor(stream, limitS);
     showRecording(true);
     onStart();
@@ -70,6 +76,7 @@ export async function record(limitS, onStart) {
     return new File(chunks, `${name}.${SUFFIXES[mimeType]}`, { type: mimeType });
   } finally {
     recorder = null;
+    listener.end();
     endMonitor?.();
     for (const track of stream.getTracks()) track.stop();
     showRecording(false);

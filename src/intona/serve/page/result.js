@@ -74,8 +74,8 @@ function showProgress(item) {
   }
 }
 
-function basis({ answer: { duration_s, averaged, timeline }, model: answering }) {
-  const mean = averaged ? `, mean of ${timeline.length} stretches of speech` : "";
+function basis({ answer: { duration_s, averaged }, model: answering }) {
+  const mean = averaged ? ", mean over its speech" : "";
   return `Length ${clock(duration_s)}${mean}. Model: ${modelName(answering)}.`;
 }
 

@@ -1,4 +1,4 @@
-// The two requests. A failure is a Refusal, in words for the user.
+// The requests. A failure is a Refusal, in words for the user.
 
 const UNREACHABLE =
   "The server does not answer. Check that intona serve is running, and try again.";
@@ -26,6 +26,19 @@ export function fetchModel(signal) {
     fetch("model", { signal }).then((response) => response.json()),
   );
 }
+
+async function post(path, body) {
+  const sending = fetch(path, { method: "POST", body }).then((response) => response.json());
+  const answer = await explaining(UNREACHABLE, sending);
+  if (answer.error) throw new Refusal(answer.error);
+  return answer;
+}
+
+export const startStream = async (gender) =>
+  (await post(`live?${new URLSearchParams({ gender })}`)).stream;
+
+/** The stretches that this piece of a recording ends. An empty piece ends the stream. */
+export const sendPiece = async (stream, piece) => (await post(`live/${stream}`, piece)).timeline;
 
 /** The last line of a reply. Those before it tell the progress. */
 async function lastLine(response, onProgress) {

@@ -2,7 +2,7 @@
 
 import { bar, element, make, setText } from "./dom.js";
 import { SEEK_ERROR_S, follow, pause, play } from "./player.js";
-import { clock, position, scaleEnds, verdict } from "./words.js";
+import { clock, position, scaleEnds, stretchWords, verdict } from "./words.js";
 
 const TICK_STEPS_S = [1, 2, 5, 10, 15, 30, 60];
 const MOST_TICKS = 5;
@@ -48,7 +48,7 @@ function drawPitch({ pitch: { times_s, f0_hz }, duration_s }) {
 }
 
 function stretchButton(stretch) {
-  const [times, said] = [`${clock(stretch.start)} to ${clock(stretch.end)}`, verdict(stretch)];
+  const [times, said] = [stretchWords(stretch), verdict(stretch)];
   const button = make(
     "button",
     {},

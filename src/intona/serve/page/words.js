@@ -9,6 +9,8 @@ export function clock(seconds) {
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
 }
 
+export const stretchWords = ({ start, end }) => `${clock(start)} to ${clock(end)}`;
+
 export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
 
 /** [label, whole percent], likeliest first. The largest remainders round up, to a sum of 100. */
