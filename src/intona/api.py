@@ -92,10 +92,18 @@ def temporary_features(trials: Sequence[Trial]) -> Iterator[Path]:
         yield folder
 
 
+def _checked(trial: Trial) -> Trial:
+    """Every trial passes through here once before it trains."""
+    check_scoring(trial.manifest, trial.models, trial.folds, trial.config)
+    return trial
+
+
 def cross_validate(trials: Sequence[Trial], features: Path) -> list[Evaluation]:
     """Score each trial on its folds. Only folds that are not cached are trained."""
-    for each in trials:
-        check_scoring(each.manifest, each.models, each.folds, each.config)
+    return _scored([*map(_checked, trials)], features)
+
+
+def _scored(trials: Sequence[Trial], features: Path) -> list[Evaluation]:
     results = zip(trials, predictions(trials, features), strict=True)
     return [Evaluation(each.manifest, each.config, each.folds, runs) for each, runs in results]
 
@@ -105,10 +113,13 @@ def fit_bundle(trial: Trial, features: Path, fold: Fold | None = None) -> Bundle
 
     If the trial has folds, the card gives the model's score on them.
     """
+    return _bundled(_checked(trial), features, fold)
+
+
+def _bundled(trial: Trial, features: Path, fold: Fold | None = None) -> Bundle:
     manifest, config, (model,), score = trial.manifest, trial.config, trial.models, None
-    check_scoring(manifest, [model], [], config)
     if trial.folds:
-        (scored,) = cross_validate([trial], features)
+        (scored,) = _scored([trial], features)
         score = Score.of(scored, model.name)
     fold = unheard_validation(
         manifest, [model], fold or whole_corpus(manifest, config.split), config
@@ -116,7 +127,7 @@ def fit_bundle(trial: Trial, features: Path, fold: Fold | None = None) -> Bundle
     final = fit_final(trial, fold, features)
     model, states = final.model, final.states
     card = inheriting(card_of(manifest, fold.train, config, score), model)
-    card = with_choices(card, model, final.searches)
+    card = with_choices(card, model, final.searches, config)
     is_head = model.name in HEADS and not manifest.numeric
     if is_head and (record := record_of(manifest, fold.train, config, model.start)):
         states[HEARD] = record
@@ -137,12 +148,12 @@ def _read_trial(corpus: Corpus, names: Sequence[str], config: Config, scored: bo
     say_left_out(names or config.models, models, config)
     manifest = read_corpus(corpus, config)
     folds = make_folds(manifest, config.split) if scored else []
-    check_scoring(manifest, models, folds, config)
+    planned = _checked(Trial(manifest, config, models, folds, graphs))
     if not scored and started(models):  # It may refuse, which should not wait for the features.
         unheard_validation(manifest, models, whole_corpus(manifest, config.split), config)
     for warning in audit(manifest, [(f.name, f.train, f.test) for f in folds]).warnings:
         log.warning(warning)
-    return Trial(manifest, config, models, folds, graphs)
+    return planned
 
 
 def evaluate(
@@ -152,7 +163,7 @@ def evaluate(
     config = config or load_config()
     planned = _read_trial(corpus, _listed(models), config, scored=True)
     with temporary_features([planned]) as features:
-        (evaluation,) = cross_validate([planned], features)
+        (evaluation,) = _scored([planned], features)
     manifest = planned.manifest
     few = len(manifest.utterances) <= FEW_LABELS * len(manifest.labels)
     if few and not (manifest.numeric or manifest.synthetic or started(planned.models)):
@@ -179,7 +190,7 @@ def train(
     check_replaceable(out)
     planned = _read_trial(corpus, [model or config.bundle.model], config, score)
     with temporary_features([planned]) as features:
-        save_bundle(fit_bundle(planned, features), out)
+        save_bundle(_bundled(planned, features), out)
     return out
 
 

@@ -10,7 +10,6 @@ from intona.config.parts import Kind, Part, Values, part_in, parts_in
 from intona.config.places import from_project, project_folder
 from intona.config.schema import Config, Copy
 from intona.config.spaces import described, listed
-from intona.corpus.answers import target_columns
 from intona.corpus.manifest import EMOTION
 from intona.features.encoders.frames import affordable_copies
 from intona.features.encoders.pooled import ENCODERS
@@ -18,6 +17,7 @@ from intona.features.selection import positions, selected
 from intona.features.sets import FeatureSet, FeatureSpec, Request
 from intona.models.candidates import searchable_keys, with_chosen, with_search
 from intona.models.interface import Model, ModelSpec, with_members
+from intona.models.refusals import check_part
 from intona.models.starts import read_start
 from intona.runtime.bundle_files import GENERAL
 from intona.runtime.errors import IntonaError, log, unknown
@@ -106,23 +106,6 @@ def setting(root: Any, key: str) -> Any:
     return root
 
 
-def _check_for_target(spec: ModelSpec | FeatureSpec, target: str) -> None:
-    if (
-        target != EMOTION
-        and "model" in spec.settings
-        and spec.settings["model"].loss == "ce_center"
-    ):
-        raise IntonaError(
-            f"model.loss=ce_center needs emotions, and {target} is a number. Set model.loss=ce."
-        )
-    table = spec.columns if isinstance(spec, FeatureSpec) and spec.part.precomputed else ()
-    if leaked := target_columns(target, table):
-        raise IntonaError(
-            f"precomputed.{spec.name} has the column {leaked[0]}, which would give the {target} "
-            "away. Remove it, or rename it if it is a feature."
-        )
-
-
 def _every_sample(model: ModelSpec) -> list[ModelSpec]:
     return [sample for each in with_members([model]) for sample in each.samples]
 
@@ -192,7 +175,7 @@ class Resolver:
             )
         samples = _every_sample(model := self.model(name))
         for spec in (spec for each in samples for spec in parts_of([each])):
-            _check_for_target(spec, target)
+            check_part(spec, self._config)
         if names := [column for names in self._options("select.columns") for column in names]:
             columns = {column: 0 for m in samples for r in m.requests[:1] for column in r.columns}
             positions([*columns], names, f"select.columns for {name}")
@@ -219,20 +202,21 @@ class Resolver:
         if name in within:
             raise IntonaError(f"{name}.members cannot include {name} itself.")
         part, config = self.registry.models[name], self._config
+        # `general` reads what the head that it starts from reads, and so has that one's searches.
+        start = read_start(config.general) if name == GENERAL and self._inputs is None else None
         searched = config.searched if chosen is None and self._inputs is None else {}
-        if own := {
-            k: v for k, v in searched.items() if k in self.registry.searchable_by_model[name]
-        }:
+        keys = self.registry.searchable_by_model[start.features if start else name]
+        if own := {key: space for key, space in searched.items() if key in keys}:
             candidate = functools.partial(self.model, name, within)
             return with_search(part, own, config.search.trials, candidate)
         values = self._configured(part, chosen) if chosen else self._values(part)
         select = with_chosen({"select": config.select}, chosen or {})["select"]
-        if name == GENERAL:  # It reads what the head that it starts from reads.
-            if self._inputs is not None:
-                return ModelSpec(part, values, tuple(map(self.features, self._inputs[name])), ())
-            start = read_start(values[GENERAL])
+        if start:
             selected(name, self.features(start.features), select)  # It refuses any subset.
-            return ModelSpec(part, values, self.model(start.features, (), {}).requests, (), start)
+            head = self.model(start.features, (), chosen or {})
+            return ModelSpec(part, values, head.requests, (), start)
+        if name == GENERAL and self._inputs is not None:
+            return ModelSpec(part, values, tuple(map(self.features, self._inputs[name])), ())
 
         def read(given: Any) -> Any:
             """What a model reads is given outright, or as the key of one of its settings."""

@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import shutil
+from unittest import mock
 
 import bundled
 import numpy as np
@@ -12,9 +13,11 @@ import soundfile
 import soxr
 
 import intona
+from intona import api
 from intona.audio.loading import load_audio
 from intona.cli import main
 from intona.inference.bundle import read_bundle, save_bundle
+from intona.models import starts
 from intona.runtime.bundle_files import HEARD, SHIPPED
 from intona.runtime.errors import IntonaError
 from intona.serve.description import described
@@ -169,3 +172,17 @@ def test_a_start_without_a_record_trains_but_is_never_scored(own, table_of, tmp_
 def test_what_cannot_be_a_start_is_refused(start, cause):
     with pytest.raises(IntonaError, match=cause):
         intona.evaluate("demo", ["general"], bundled.tiny({"general.start": str(start())}))
+
+
+def test_a_start_is_read_and_checked_once_and_follows_a_search(
+    own, table_of, tmp_path, monkeypatch
+):
+    calls = []
+    for module, name in (starts, "read_states"), (api, "check_scoring"):
+        monkeypatch.setattr(module, name, mock.Mock(wraps=getattr(module, name)))
+        calls.append(getattr(module, name))
+    settings = own[1](**{"encoder.copies": [[], ["noise"]], "split.inner_folds": 2})
+    table = table_of(bundled.demo(), of_speakers(1, 2, 3))
+    out = intona.train(table, "general", tmp_path / "out", settings, score=True)
+    assert [each.call_count for each in calls] == [1, 1]
+    assert intona.load(out).card.chosen["general"].startswith("encoder.copies=")

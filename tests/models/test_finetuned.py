@@ -164,12 +164,16 @@ def test_the_bundle_holds_only_what_changed_and_finds_a_moved_encoder(
         ("finetune.depth=[0.7, 0.4]", "finetune.depth must be two rising shares"),
         ("finetune.depth=[0.45, 0.55]", "holds only layer 2"),
         ("finetune.learning_rate=1e9", "diverged. Lower finetune.learning_rate"),
-        ("adapt.speaker=true", "Set adapt.speaker=false"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, setting, message):
     with pytest.raises(IntonaError, match=message):
         lora(settings(setting)).fit(made_up())
+
+
+def test_speaker_adaptation_is_refused_before_the_corpus_is_read(settings):
+    with pytest.raises(IntonaError, match=r"Set adapt\.speaker=false"):
+        intona.evaluate("absent", "finetuned", settings("adapt.speaker=true"))
 
 
 def test_only_whisper_is_tuned(settings, random_w2v_bert):

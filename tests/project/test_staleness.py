@@ -66,6 +66,11 @@ def test_a_setting_reaches_the_stages_that_read_it(change, stages):
     assert watching()(change) == stages
 
 
+def test_a_deviation_from_the_paper_reaches_the_files_that_state_it():
+    stale = watching("paper=ensemble", "models=[svm]", "bundle.model=svm")
+    assert stale("wrn.width=2") == {"aggregate", "bundle", *QUOTING}
+
+
 def test_what_is_learned_of_the_votes_reaches_training():
     stale = watching("raters.train_on=majority")
     trained = {"train/svm", "train/gmm", "train/gcn", "bundle"}

@@ -5,6 +5,7 @@ width or a learning rate, keeps its everyday value. The table on each paper's pa
 """
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -184,15 +185,18 @@ def deviations(config: Config) -> list[str]:
     ]
 
 
-def statement(config: Config) -> str:
-    """The sentence that goes with every result under a paper. Without one, it is empty."""
+def statement(config: Config, models: Iterable[str] = ()) -> str:
+    """The sentence that goes with these models' results under a paper. Without one, it is empty."""
     if not config.paper:
         return ""
     found = deviations(config)
     ending = f"except for {', '.join(found)}" if found else "with none changed"
     paper = PAPERS[config.paper]
     origin = f"the preset {config.paper}, for {paper.title}"
-    return f"The settings are those of {origin}, {ending}. {paper.caveat}"
+    text = f"The settings are those of {origin}, {ending}. {paper.caveat}"
+    if others := [name for name in models if name not in paper.settings["models"]]:
+        text += f" That system is {paper.settings['bundle.model']}, not {' or '.join(others)}."
+    return text
 
 
 def say_paper(config: Config) -> None:

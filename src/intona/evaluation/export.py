@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from intona.config.papers import deviations, statement
+from intona.config.papers import deviations
 from intona.corpus.agreement import agreement
 from intona.evaluation.humans import Humans
 from intona.evaluation.marks import marked
@@ -60,7 +60,7 @@ def settings_used(evaluation: Evaluation, model: str) -> dict[str, Any]:
     """The settings that all models share, and the sections that this one trains by."""
     config = evaluation.config
     shared = {name: vars(getattr(config, name)) for name in ("split", "audio", "adapt")}
-    seeds = {"seed": config.seed, "repeats": len(evaluation.runs_of(model))}
+    seeds = {"seed": config.seed, "repeats": len(evaluation.runs_of(evaluation.models[0]))}
     if any(u.votes for u in evaluation.manifest.utterances):
         shared["raters"] = vars(config.raters)
     target = {"target": config.target} if evaluation.manifest.numeric else {}
@@ -185,7 +185,7 @@ def details(evaluation: Evaluation) -> dict[str, Any]:
     return {
         "protocol": evaluation.config.split.protocol,
         "marks": evaluation.marks,
-        **({"paper": said} if (said := statement(evaluation.config)) else {}),
+        **({"paper": evaluation.paper} if evaluation.paper else {}),
         "skipped": manifest.skipped,
         "notes": manifest.notes,
         **({"target": manifest.target} if manifest.numeric else {"labels": manifest.labels}),

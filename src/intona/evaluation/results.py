@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from intona.config.papers import statement
 from intona.config.schema import Config
 from intona.corpus.annotations import MODEL_LABELLED
 from intona.corpus.manifest import Manifest
@@ -58,6 +59,11 @@ class Evaluation:
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(run.model for run in self.runs))
+
+    @property
+    def paper(self) -> str:
+        """A sentence on the paper whose settings it has, if any."""
+        return statement(self.config, self.models)
 
     def runs_of(self, model: str) -> list[Predictions]:
         return [run for run in self.runs if run.model == model]

@@ -41,7 +41,7 @@ def overview(
         f"{described(evaluation)}: {counted(len(evaluation.runs[0].rows), 'utterance')}, "
         f"protocol {evaluation.config.split.protocol}" + f", mean of {seeds} seeds" * (seeds > 1),
         [*rows, *(row(f"({name})", scores) for name, scores in references.items())],
-        [inference.description, *filter(None, [evaluation.confounds.warning])],
+        [*filter(None, [evaluation.paper, inference.description, evaluation.confounds.warning])],
     )
 
 

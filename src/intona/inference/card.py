@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from intona.config.papers import statement
 from intona.config.schema import Config
 from intona.corpus.annotations import MODEL_LABELLED
 from intona.corpus.manifest import Manifest
@@ -146,7 +145,6 @@ def card_of(manifest: Manifest, rows: Ints, config: Config, score: Score | None)
         marks=tuple(mark for mark, holds in applies.items() if holds),
         score=score,
         rating=Rating.of(manifest.target, manifest.ratings()[rows]) if manifest.numeric else None,
-        paper=statement(config),
     )
 
 

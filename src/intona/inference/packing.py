@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from intona.config.papers import statement
 from intona.config.parts import Part, Values
 from intona.config.schema import Config, SelectConfig
 from intona.config.spaces import assignments
@@ -47,11 +48,14 @@ def _subset(select: SelectConfig) -> str:
     return assignments({key: value for key, value in _stored({"select": select}).items() if value})
 
 
-def with_choices(card: Card, model: ModelSpec, searches: Iterable[dict[str, Any]]) -> Card:
-    """The card with what each search chose, and the subset of columns that each model reads."""
+def with_choices(
+    card: Card, model: ModelSpec, searches: Iterable[dict[str, Any]], config: Config
+) -> Card:
+    """The card with the paper, what each search chose, and the columns that each model reads."""
     subsets = {each.name: _subset(each.select) for each in with_members([model]) if each.select}
     chosen = {search["model"]: assignments(search["chosen"]) for search in searches}
-    return dataclasses.replace(card, chosen=chosen, subsets=subsets)
+    paper = statement(config, [model.name])
+    return dataclasses.replace(card, paper=paper, chosen=chosen, subsets=subsets)
 
 
 def pack(model: ModelSpec, labels: tuple[str, ...], card: Card, config: Config) -> About:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,16 +65,15 @@ def _start(folder: Path, fields: dict[str, Any]) -> Start:
     return Start(digest(fields), folder, features, labels, state, states.get(HEARD), corpora)
 
 
-@functools.lru_cache(maxsize=1)
-def _shipped() -> Start:
-    return _start(SHIPPED, read_fields(SHIPPED))
+@functools.lru_cache(maxsize=2)
+def _read(folder: Path, about: str) -> Start:
+    """`about` holds the weights' checksum, so a bundle that was trained anew is read anew."""
+    try:
+        return _start(folder, json.loads(about))
+    except (KeyError, TypeError, ValueError):
+        raise damaged(folder, f"{ABOUT} does not fit its weights") from None
 
 
 def read_start(settings: GeneralSettings) -> Start:
-    if settings.start is None:
-        return _shipped()
-    folder = from_project(settings.start)
-    try:
-        return _start(folder, read_fields(folder))
-    except (KeyError, TypeError, ValueError):
-        raise damaged(folder, f"{ABOUT} does not fit its weights") from None
+    folder = SHIPPED if settings.start is None else from_project(settings.start)
+    return _read(folder, json.dumps(read_fields(folder)))

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from intona.api import require_emotions
 from intona.audio.detector import network_key
-from intona.config.papers import PAPERS, say_paper
+from intona.config.papers import PAPERS, say_paper, statement
 from intona.config.places import SCRIPTS
 from intona.config.schema import Config
 from intona.corpus.ingest import ingest
@@ -79,7 +79,9 @@ def stage_keys(config: Config) -> dict[str, str]:
     }
     graphs = {name: [(m.name, m.graphs) for m in own] for name, own in members.items()}
     (bundled,), stages = model_specs([config.bundle.model], config), scored_by_stage(config)
-    scored = bundled.name in config.models
+    described = sections_of(parts_of([bundled]))
+    # details.json and the model card say how the settings differ from a paper's.
+    scored, paper = bundled.name in config.models, statement(config)
     # Reports and MLflow runs quote the settings. The manifests stand for `corpus`.
     quoted = {k: v for k, v in config.tree().items() if k not in ("run", "corpus", "plugins")}
     server = [os.environ.get(f"MLFLOW_{name}") for name in ("TRACKING_URI", "EXPERIMENT_NAME")]
@@ -93,8 +95,8 @@ def stage_keys(config: Config) -> dict[str, str]:
             f"train/{name}": (stages.get(name), [m.key for m in own], learning)
             for name, own in members.items()
         },
-        "aggregate": (config.corpora, config.models, config.split, config.adapt),
-        "bundle": (bundled.key, sections_of(parts_of([bundled])), learning, config.split, scored),
+        "aggregate": (config.corpora, config.models, config.split, config.adapt, paper),
+        "bundle": (bundled.key, described, learning, config.split, scored, paper),
         "report": (quoted, version("intona")),
         "track": (quoted, server),
     }

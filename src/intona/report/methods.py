@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from intona.config.papers import statement
 from intona.config.schema import Config
 from intona.config.spaces import written
 from intona.corpus.agreement import UNNAMED, agreement
@@ -220,7 +219,7 @@ def methods_paragraph(subject: Subject) -> str:
     sentences = [
         *_data_sentences(evaluation),
         f"The models were {joined([_model_phrase(model, config) for model in models])}.",
-        *filter(None, [statement(config)]),
+        *filter(None, [evaluation.paper]),
         f"The protocol was {protocol_phrase(evaluation)}. Scaling and every choice of "
         "hyperparameters used the training side alone." + _STRETCHED * subject.numeric,
         *_choice_sentences(subject, models),

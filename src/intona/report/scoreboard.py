@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from intona.config.papers import statement
 from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.jackknife import CONFIDENCE
 from intona.evaluation.statistics import (
@@ -57,7 +56,7 @@ def answer(subject: Subject, warnings: Sequence[str]) -> Answer:
         f"{counted(len(evaluation.runs[0].rows), 'utterance')} scored, "
         f"{target}, {counted(subject.seeds, 'seed')}.",
     ]
-    details += filter(None, [statement(evaluation.config)])
+    details += filter(None, [evaluation.paper])
     if human := subject.humans.scores:
         own = f"{subject.best} {subject.humans.in_place(subject.best):.3f}"
         details.insert(

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from intona.config.papers import statement
 from intona.evaluation.baseline import BASELINE, FACTORS
 from intona.evaluation.results import Evaluation
 from intona.evaluation.views import overview
@@ -15,7 +14,6 @@ def ranked_table(evaluation: Evaluation) -> str:
     shown = overview(evaluation, subject.references)
     lines = [
         *ties(subject.places, subject.scoring.title),
-        *filter(None, [statement(evaluation.config)]),
         *shown.notes,
         *subject.human_notes,
         f"({BASELINE}) sees only the {joined(FACTORS)}.",

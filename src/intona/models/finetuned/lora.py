@@ -4,21 +4,15 @@ from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.encoders.lower import ENCODER, Finetune
 from intona.models.interface import ANY_TARGET, Fit, Model, Scorer, Task
 from intona.runtime.arrays import Arrays
-from intona.runtime.errors import IntonaError
 
 
-def fit(task: Task, settings: Finetune, adapted: bool, checkpoint: Checkpoint) -> Fit:
+def fit(task: Task, settings: Finetune, checkpoint: Checkpoint) -> Fit:
     from intona.models.finetuned.descent import train
 
-    if adapted:
-        raise IntonaError(
-            "Fine-tuning needs the encoder's own states, which adapt.speaker would change. "
-            f"Set adapt.speaker=false, or choose the model {ENCODER}."
-        )
     return train(task, checkpoint, settings)
 
 
-def load(state: Arrays, settings: Finetune, adapted: bool, checkpoint: Checkpoint) -> Scorer:
+def load(state: Arrays, settings: Finetune, checkpoint: Checkpoint) -> Scorer:
     from intona.models.finetuned.adapted import Adapted
 
     network = Adapted(checkpoint, settings.rank, len(state["net.bias"]))
@@ -33,7 +27,7 @@ LORA = Model(
     features=f"{ENCODER}_lower",
     copies="finetune.copies",
     reads_encoder=True,
-    settings={"finetune": Finetune, "adapt.speaker": bool},
+    settings={"finetune": Finetune},
     learns=ANY_TARGET,
     about="an encoder's upper layers, fine-tuned with low-rank adapters",
 )
