@@ -9,11 +9,11 @@ predicted emotion already has, so the first labels are clear examples of every e
 import numpy as np
 
 from intona.models.interface import standardiser
+from intona.models.kernel.tuning import bounded
 from intona.runtime.arrays import Floats, Ints
 
 MOST_ROWS = 4000  # Of the unlabelled utterances, and of the labelled. Memory is their square.
 _NOISE = 0.3  # Of a label, against a variance of 1.
-_CLIP_STD = 4
 
 
 def _cosines(rows: Floats) -> Floats:
@@ -24,8 +24,7 @@ def _cosines(rows: Floats) -> Floats:
 def likeness(embeddings: Floats, probabilities: Floats) -> Floats:
     """[rows, rows], with a diagonal of 1."""
     embeddings = embeddings[:, np.ptp(embeddings, axis=0) > 0]
-    mean, scale = standardiser(embeddings)
-    kernel = _cosines(((embeddings - mean) * scale).clip(-_CLIP_STD, _CLIP_STD))
+    kernel = _cosines(bounded(embeddings, *standardiser(embeddings)))
     kernel += _cosines(probabilities - probabilities.mean(0))
     kernel /= 2
     return kernel

@@ -39,11 +39,16 @@ def fit_scaler(task: Task) -> Arrays:
     return {"mean": mean, "scale": scale}
 
 
+def bounded(rows: Floats, mean: Floats, scale: Floats) -> Floats:
+    """The rows, standardised and clipped in place."""
+    rows -= mean
+    rows *= scale
+    return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)
+
+
 def scaled(clips: Clips, state: Arrays) -> Floats:
     rows = _rows(clips, len(state["mean"]) > len(clips.columns))
-    rows -= state["mean"]
-    rows *= state["scale"]
-    return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)
+    return bounded(rows, state["mean"], state["scale"])
 
 
 def factored(kernel: Floats, penalties: Floats | float) -> Callable[[Floats], Floats]:
