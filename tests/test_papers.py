@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from intona import evaluate
+from intona import evaluate, train
 from intona.cli import main
 from intona.config.papers import EVERYDAY, PAPERS, changed, statement, value_of
 from intona.models.networks import loop
@@ -127,6 +127,24 @@ def test_a_projects_own_models_run_beside_the_papers(project):
 def test_a_wrong_name_is_refused(setting, message):
     with pytest.raises(IntonaError, match=message):
         load_config(["paper=tibetan", setting])
+
+
+def test_another_model_is_not_passed_off_as_the_papers(tmp_path):
+    config = load_config(["paper=vietnamese", "svm.copies=[]", *TINY])
+    assert statement(config, ["gmm"]) == statement(config)
+    assert "That system is gmm, not svm." in repr(evaluate("demo", "svm", config))
+    card = train("demo", "svm", tmp_path / "bundle", config) / "README.md"
+    assert "That system is gmm, not svm." in card.read_text("utf-8")
+
+
+def test_a_study_keeps_an_override_that_equals_the_value_of_the_projects_paper(
+    project, monkeypatch
+):
+    project(paper="tibetan")
+    given = []
+    monkeypatch.setattr("intona.studies.several.run_studies", lambda *args: given.append(args[3]))
+    main(["study", "ensemble", "demo", "--out", "out", "-S", "audio.trim_silence=false"])
+    assert (given[0].audio.trim_silence, given[0].audio.normalize_level) == (False, True)
 
 
 def test_the_scored_tibetan_network_trains_on_four_fifths(monkeypatch):

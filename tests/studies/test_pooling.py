@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_up import made_up
 from scipy import stats
 
 from intona.api import read_corpus
 from intona.cli import main
 from intona.settings import load_config
 from intona.studies.claims import Claim, Comparison, Finding
-from intona.studies.evidence import Evidence, Score
+from intona.studies.evidence import Evidence, Score, sample_of
 from intona.studies.pooled_report import pooled_finding
 from intona.studies.pooling import Estimate, pooled, spread
 from intona.training import fitting
@@ -114,6 +115,14 @@ def test_what_cannot_be_pooled_is_refused(tmp_path, monkeypatch, changes, option
     assert not (tmp_path / "out").exists()
 
 
+def test_a_part_of_a_corpus_is_not_pooled_with_the_whole(tmp_path):
+    whole = made_up().manifest
+    part = replace(whole, utterances=whole.utterances[::3])
+    folders = [saved(tmp_path / n, 1, sample=sample_of(m)) for n, m in (("a", whole), ("b", part))]
+    with pytest.raises(SystemExit, match="share recordings"):
+        main(["study", "tibetan", *folders, "--out", str(tmp_path / "out")])
+
+
 def test_damaged_or_absent_evidence_is_refused(tmp_path):
     command = ["study", "tibetan", saved(tmp_path / "a", 1), "--out", str(tmp_path / "out")]
     path = tmp_path / "a/claims.json"
@@ -143,6 +152,7 @@ def test_two_corpora_pool_as_their_folders_do(tmp_path, capsys, monkeypatch):
     assert main(["study", "ensemble", "a/table.csv", "b/table.csv", "--out", "o", *options]) == 0
     first = capsys.readouterr().out
     assert first.count("speaker, augmented, 2 corpora") == 6
+    assert len(json.loads((tmp_path / "o/a/claims.json").read_bytes())["sample"]) == 20
 
     monkeypatch.setattr(fitting, "fit_model", lambda *args: pytest.fail("It trained again."))
     for corpora in (["o/a", "o/b"], ["a/table.csv", "b/table.csv"]):

@@ -16,6 +16,7 @@ from intona.cli import main
 from intona.features.store import Clips
 from intona.runtime.errors import IntonaError
 from intona.runtime.outputs import csv_text
+from intona.studies import learning_curve
 from intona.studies.cues import centred, contrasts, slopes
 from intona.studies.draws import Draw, Size
 from intona.studies.reply import Scores, t_test
@@ -124,6 +125,7 @@ def test_the_command_prints_the_conclusions_and_writes_the_page(name, corpus, tm
     assert main(["study", name, str(corpus), "--model", "svm", "--out", str(tmp_path), *flags]) == 0
     headline = capsys.readouterr().out.splitlines()[0]
     assert headline.startswith("svm on ") and headline in (tmp_path / "report.html").read_text()
+    assert "svm.features,named" in (tmp_path / "tables" / "settings.csv").read_text("utf-8")
     with (tmp_path / "predictions.csv").open(encoding="utf-8-sig") as stream:
         keys = [(row["model"], row["path"]) for row in csv.DictReader(stream)]
     assert len(keys) == len(set(keys)) > 5 * SPEAKERS * TAKES * len(SEMITONES)
@@ -136,6 +138,9 @@ def test_the_command_prints_the_conclusions_and_writes_the_page(name, corpus, tm
         (["features", "-S", "select.columns=[zcr_mean]"], "cannot follow select.columns"),
         (["features", "--model", "best"], "reads an encoder.*svm, gmm"),
         (["features", "--model", "gmm", "-S", "gmm.columns=[f0_hz]"], "cannot follow gmm.columns"),
+        (["features", "-S", "svm.features=[statistics,prm87]"], "cannot search among"),
+        (["features", "-S", "select.groups=[[],[pitch,energy]]"], "cannot search among"),
+        (["features", "--model", "gmm", "-S", "gmm.columns=[[],[f0_hz]]"], "cannot search among"),
         (["speakers", "other"], "one corpus and one model"),
         (["tibetan", "--model", "svm"], "Leave --model out"),
         (["tibetan", "other", "--audio", "wav"], "apply to one corpus"),
@@ -152,6 +157,18 @@ def test_columns_without_names_are_refused(corpus, settings):
     (table := corpus.with_stem("unnamed")).write_text("file,x1,x2\na.wav,1,2\n")
     with pytest.raises(IntonaError, match=r"\(x1, x2\) belong to no group"):
         study_features(corpus, config=settings(f"precomputed.x={table}", "svm.features=x"))
+
+
+def test_a_reply_names_the_paper_whose_settings_it_has(corpus, settings):
+    config = settings("paper=ensemble", "svm.features=named")
+    assert "That system is ensemble, not svm." in repr(study_speakers(corpus, "svm", config=config))
+
+
+def test_no_curve_is_drawn_where_the_corpus_does_not_train(settings):
+    with pytest.raises(IntonaError, match="under cross_corpus none does"):
+        learning_curve.run(
+            made_up().manifest, settings("split.protocol=cross_corpus"), "svm", [], 1
+        )
 
 
 def test_heard_speakers_and_too_few_are_refused(corpus, settings):

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from intona.cli import CORPUS_HELP
+from intona.cli import CORPUS_HELP, corpus_options
 from intona.config.schema import Config
-from intona.runtime.errors import IntonaError, unknown
+from intona.runtime.errors import IntonaError, log, unknown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,18 +33,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _question(args: argparse.Namespace, config: Config) -> object:
-    from intona.settings import with_overrides
     from intona.studies.questions import run_question
 
     if args.more or len(args.models) > 1:
         raise IntonaError(f"The study {args.name} takes one corpus and one model. Run it for each.")
-    if args.protocol is not None:
-        config = with_overrides(config, {"split.protocol": args.protocol})
     model = args.models[0] if args.models else None
     return run_question(args.name, args.corpus, model, args.out, config, args.full)
 
 
 def _paper(args: argparse.Namespace, config: Config) -> object:
+    from intona.settings import load_config
     from intona.studies.several import run_studies
 
     if args.models:
@@ -54,6 +52,10 @@ def _paper(args: argparse.Namespace, config: Config) -> object:
             "--column, --audio, --pattern and --tier apply to one corpus. Describe each under "
             "`corpus` in the settings, or run the study on each and give their output folders."
         )
+    if config.paper:  # Loaded anew, since a value that equals the paper's may be the user's own.
+        log.info(f"The study ignores paper={config.paper}. --full gives it its paper's settings.")
+        config = load_config([*args.overrides, "paper=null"], args.params)
+        config = corpus_options.applied(args, config)
     corpora = [args.corpus, *args.more]
     return run_studies(args.name, corpora, args.out, config, args.full, args.protocol)
 

@@ -40,7 +40,8 @@ class Side:
             if odd := [k for k, row in self.rows.items() if run.get(k, ())[:3] != row[:3]]:
                 raise IntonaError(
                     f"In {name}, the rows of {model} with seed {seed} differ from those of other "
-                    f"models or seeds: {_named(odd)}. Use the file as Intona wrote it."
+                    f"models or seeds: {_named(odd)}. Use the file as `intona evaluate` wrote it. "
+                    "A study's file can be compared if it ran under one --protocol."
                 )
         self.keys = list(self.rows)  # Those that are compared, in the other side's order.
         self.target = self.about.get("target", "a rating" if scored.numeric else EMOTION)

@@ -162,6 +162,10 @@ class Inference:
         measure = self._jackknives[metric or self._headline].measure
         return Measure.mean([measure(self.evaluation.predicted(run)) for run in runs])
 
+    def mean(self, models: Sequence[str], metric: str = "") -> Measure:
+        """The mean score of some models, each over its seeds."""
+        return Measure.mean([self.measure(self.evaluation.runs_of(m), metric) for m in models])
+
     def score(self, measure: Measure, metric: str = "") -> Interval:
         return Interval(*self._jackknives[metric or self._headline].interval(measure).tolist())
 
@@ -170,13 +174,12 @@ class Inference:
 
     def interval(self, model: str, metric: str = "") -> Interval:
         if (key := (model, metric or self._headline)) not in self._intervals:
-            measure = self.measure(self.evaluation.runs_of(model), metric)
-            self._intervals[key] = self.score(measure, metric)
+            self._intervals[key] = self.score(self.mean([model], metric), metric)
         return self._intervals[key]
 
     def comparisons(self) -> list[Comparison]:
         """Every pair of models, in the order of the ranking."""
-        scores = {m: self.measure(self.evaluation.runs_of(m)) for m in ranking(self.evaluation)}
+        scores = {model: self.mean([model]) for model in ranking(self.evaluation)}
         pairs = list(itertools.combinations(scores, 2))
         differences = [self.difference(scores[a], scores[b]) for a, b in pairs]
         corrected = holm([difference.p for difference in differences])

@@ -17,6 +17,7 @@ from intona.studies.pooling import Estimate
 
 EVIDENCE = "claims.json"
 _FORMAT = 1
+_SAMPLE = 256  # Recordings. A corpus shares some of these with any large part of itself.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Evidence:
     findings: Sequence[Finding]
     scores: Sequence[Score]
     caveats: Sequence[str]
+    sample: Sequence[str] = ()
 
     @property
     def title(self) -> str:
@@ -49,9 +51,18 @@ class Evidence:
         write_json(folder / EVIDENCE, {"format": _FORMAT, **dataclasses.asdict(self)})
 
 
+def _digests(manifest: Manifest) -> list[str]:
+    return sorted(u.digest for u in manifest.utterances if u.corpus == manifest.name)
+
+
 def sounds_of(manifest: Manifest) -> str:
     """A digest of the scored corpus's audio, by which it is known under another name."""
-    return digest(sorted(u.digest for u in manifest.utterances if u.corpus == manifest.name))
+    return digest(_digests(manifest))
+
+
+def sample_of(manifest: Manifest) -> list[str]:
+    """The lowest digests of its recordings, by which a corpus that overlaps it is known."""
+    return _digests(manifest)[:_SAMPLE]
 
 
 def _comparison(against: str, estimate: dict[str, float] | None, paper: list[float]) -> Comparison:

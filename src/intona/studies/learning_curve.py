@@ -166,6 +166,11 @@ def _blocks(scores: Scores, points: Mapping[Size, _Point]) -> list[Block]:
 
 
 def run(manifest: Manifest, config: Config, name: str, folds: list[Fold], repeats: int) -> Reply:
+    if config.split.protocol == "cross_corpus":
+        raise IntonaError(
+            f"The study speakers varies how much of {manifest.name} trains, and under cross_corpus "
+            "none does. Choose split.protocol=speaker or loso, which pool split.train_on."
+        )
     points, protocol = _points(manifest, config, folds, repeats), config.split.protocol
     cells = [
         Cell(cell, name, folds=drawn)

@@ -38,6 +38,13 @@ def _spoken(group: str) -> str:
 
 def groups_read(model: ModelSpec, config: Config) -> list[str]:
     """Refuses a model of which the question cannot be asked."""
+    for reader in _readers(model):
+        read = {(each.requests[0].folder, each.selected) for each in reader.samples}
+        if len(read) > 1 or ("gmm" in reader.settings and "gmm.columns" in config.searched):
+            raise IntonaError(
+                f"The study sets the columns that {reader.name} reads, so it cannot search among "
+                "them. Give its feature set, its columns and select one value each."
+            )
     mixtures = [("gmm", r.settings["gmm"]) for r in _readers(model) if "gmm" in r.settings]
     for key, section in ("select", config.select), *mixtures:
         if section.columns:

@@ -10,7 +10,6 @@ import numpy as np
 from intona.config.papers import PAPERS
 from intona.config.schema import Config
 from intona.corpus.manifest import Manifest
-from intona.evaluation.jackknife import Measure
 from intona.evaluation.marks import marked
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Inference, numbered
@@ -51,18 +50,14 @@ class Panel:
     def inference(self) -> Inference:
         return Inference(self.evaluation)
 
-    def _mean(self, cells: Sequence[str], metric: str = "uar") -> Measure:
-        runs_of = self.evaluation.runs_of
-        return Measure.mean([self.inference.measure(runs_of(cell), metric) for cell in cells])
-
-    def score(self, *cells: str, metric: str = "uar") -> Points:
-        """The mean score of these cells, in percent."""
-        estimate, low, high = self.inference.score(self._mean(cells, metric), metric)
+    def score(self, *cells: str, metric: str = "") -> Points:
+        """The mean score of these cells, in percent. Without a `metric`, it is the headline."""
+        estimate, low, high = self.inference.score(self.inference.mean(cells, metric), metric)
         return 100 * estimate, 100 * low, 100 * high
 
     def gain(self, cells: Sequence[str], over: Sequence[str]) -> Points:
         """The mean UAR of some cells less that of others, paired by speaker."""
-        estimate, low, high, _ = self.inference.difference(self._mean(cells), self._mean(over))
+        estimate, low, high, _ = self.inference.difference(*map(self.inference.mean, (cells, over)))
         return 100 * estimate, 100 * low, 100 * high
 
     @property
@@ -77,7 +72,7 @@ class Panel:
 
     def _shifts(self, cells: Sequence[str]) -> tuple[float, Floats]:
         """The mean UAR, and each speaker's term of the jackknife's standard error."""
-        values, units = 100 * self._mean(cells).values, self.inference.unit_of
+        values, units = 100 * self.inference.mean(cells).values, self.inference.unit_of
         speakers, first = np.unique(units, return_index=True)
         blocks = numbered(units)[first]
         terms = (values[1:] - values[0]) * np.sqrt(1 - 1 / (len(values) - 1))

@@ -4,14 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from intona.api import read_corpus
+from intona.config.papers import say_paper, statement
 from intona.config.schema import Config
 from intona.corpus.locate import Corpus
-from intona.evaluation.export import RESULT_FILES, described
+from intona.evaluation.export import RESULT_FILES, described, dotted, settings_used
 from intona.evaluation.marks import SPEAKER_DEPENDENT
 from intona.evaluation.results import Evaluation
+from intona.evaluation.statistics import Inference
 from intona.registry import model_specs, say_left_out
 from intona.report.methods import protocol_phrase
-from intona.report.page import PAGE, Answer, Block, Section, write_page
+from intona.report.page import PAGE, Answer, Block, Folded, Section, write_page
 from intona.report.tabular import Table
 from intona.runtime.errors import IntonaError, log, unknown
 from intona.runtime.outputs import whole_run
@@ -28,6 +30,7 @@ REPEATS, FULL_REPEATS = 10, 30  # Permutations of each group, or draws of each s
 
 
 def _ask(name: str, corpus: Corpus, model: str, config: Config, full: bool) -> Reply:
+    say_paper(config)
     say_left_out([model], specs := model_specs([model], config), config)
     if name == "features":  # It may refuse, which should not wait for the corpus.
         needs.groups_read(specs[0], config)
@@ -41,16 +44,20 @@ def _ask(name: str, corpus: Corpus, model: str, config: Config, full: bool) -> R
         )
     reply = QUESTIONS[name](manifest, config, model, folds, FULL_REPEATS if full else REPEATS)
     headline = f"{model} on {described(reply.evaluation)}: {reply.headline}."
-    intervals = Panel(reply.evaluation).inference.description
-    return replace(reply, headline=headline, conclusions=[*reply.conclusions, intervals])
+    notes = filter(None, [statement(config, [model]), Inference(reply.evaluation).description])
+    return replace(reply, headline=headline, conclusions=[*reply.conclusions, *notes])
 
 
-def _write(name: str, reply: Reply, out: Path) -> None:
+def _write(name: str, model: str, reply: Reply, out: Path) -> None:
     panel = Panel(evaluation := reply.evaluation)
     below = [block for section in reply.sections for block in section.blocks]
     details = [line for line in reply.conclusions if line not in below]
     answer = Answer(reply.headline, details, evaluation.marks, study_warnings([panel]))
-    setup: list[Block] = [f"Protocol: {protocol_phrase(evaluation)}."]
+    used = sorted(dotted(settings_used(evaluation, model)))
+    setup: list[Block] = [
+        f"Protocol: {protocol_phrase(evaluation)}.",
+        Folded("Settings", [Table("settings", f"The settings of {model}", ["Key", "Value"], used)]),
+    ]
     if skipped := [[line] for line in evaluation.manifest.skipped]:
         setup.append(Table("left-out", "Left out of the corpus", ["Note"], skipped))
     sections = [Section("", [answer]), *reply.sections, Section("Setup", setup)]
@@ -75,7 +82,7 @@ def run_question(
         return _ask(name, corpus, model, config, full)
     with whole_run(Path(out), STUDY_FILES) as results:
         reply = _ask(name, corpus, model, config, full)
-        _write(name, reply, results.folder)
+        _write(name, model, reply, results.folder)
         results.outdated += (*RESULT_FILES, EVIDENCE)
     log.info(f"Report: {Path(out) / PAGE}")
     return reply

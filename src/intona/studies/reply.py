@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.evaluation.jackknife import CONFIDENCE, Measure
+from intona.evaluation.jackknife import CONFIDENCE
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Difference, Interval
 from intona.report.charts import Limits
@@ -78,15 +78,11 @@ class Scores(Subject):
     def each(self, cells: Sequence[str]) -> Floats:
         return np.array([self.evaluation.scores(cell)[self.scoring.key] for cell in cells])
 
-    def _mean(self, cells: Sequence[str]) -> Measure:
-        runs = [run for cell in cells for run in self.evaluation.runs_of(cell)]
-        return self.inference.measure(runs)
-
     def of(self, cells: Sequence[str]) -> Interval:
-        score = _widened(self.inference.score(self._mean(cells)), self.each(cells))
+        score = _widened(self.inference.score(self.inference.mean(cells)), self.each(cells))
         return Interval(*np.clip(score, -1 if self.numeric else 0, 1).tolist())
 
     def gain(self, cells: Sequence[str], over: Sequence[str]) -> Interval:
         """Paired by speaker and by repeat."""
-        gain = self.inference.difference(self._mean(cells), self._mean(over))
+        gain = self.inference.difference(self.inference.mean(cells), self.inference.mean(over))
         return _widened(gain, self.each(cells) - self.each(over))

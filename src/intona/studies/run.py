@@ -21,7 +21,7 @@ from intona.splits.protocols import protocol_named
 from intona.studies import ensemble_paper, tibetan_paper, vietnamese_paper
 from intona.studies.blocks import scores_table
 from intona.studies.claims import RULE, Finding, claims_table, comparisons_table
-from intona.studies.evidence import EVIDENCE, Evidence, Score, sounds_of
+from intona.studies.evidence import EVIDENCE, Evidence, Score, sample_of, sounds_of
 from intona.studies.panel import Changes, Panel, Study, corpus_title, shared_marks
 
 PREDICTIONS = "predictions.csv"
@@ -134,7 +134,8 @@ def _evidence(name: str, study: Study, full: bool, used: dict[str, str]) -> Evid
         for cell in panel.evaluation.models
     ]
     about = manifest.name, shared_marks(study.panels), sounds_of(manifest)
-    return Evidence(name, full, *about, used, study.findings, scores, study.caveats)
+    found = study.findings, scores, study.caveats
+    return Evidence(name, full, *about, used, *found, sample_of(manifest))
 
 
 def _write_study(

@@ -15,9 +15,11 @@ from intona.report.tabular import markdown_text
 from intona.runtime.errors import IntonaError, log
 from intona.runtime.outputs import require_free, whole_run
 from intona.studies.claims import RULE, claims_table
-from intona.studies.evidence import EVIDENCE, Evidence, load_evidence, sounds_of
+from intona.studies.evidence import EVIDENCE, Evidence, load_evidence, sample_of, sounds_of
 from intona.studies.pooled_report import Pool, write_pooled
 from intona.studies.run import STUDY_FILES, notes_of, run_study, study_config
+
+_STRAY_CLIPS = 2  # Such as a silent file, which two corpora may both have.
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class _Source:
     def sounds(self) -> str:
         own = self.content
         return own.sounds if isinstance(own, Evidence) else sounds_of(own)
+
+    @property
+    def sample(self) -> set[str]:
+        own = self.content
+        return set(own.sample if isinstance(own, Evidence) else sample_of(own))
 
 
 def _saved(corpus: str | Path, name: str, config: Config) -> Evidence | None:
@@ -58,6 +65,11 @@ def _require_alike(sources: Sequence[_Source], full: bool) -> None:
     for a, b in itertools.combinations(sources, 2):
         if a.sounds == b.sounds:
             raise IntonaError(f"{a.given} and {b.given} are the same recordings. Give one of them.")
+        if len(a.sample & b.sample) > _STRAY_CLIPS:
+            raise IntonaError(
+                f"{a.given} and {b.given} share recordings, whose evidence would count twice. "
+                "Give one of them."
+            )
     kinds = [
         (s.given, s.content.full if isinstance(s.content, Evidence) else full) for s in sources
     ]
