@@ -25,6 +25,7 @@ def test_a_dead_worker_is_an_error():
 def test_workers_never_exceed_the_cores_or_the_memory():
     assert worker_count(RunConfig(10_000, None)) <= os.cpu_count()
     assert worker_count(RunConfig(0, None), memory_gb=1e6) == 1
+    assert 1 <= worker_count(RunConfig(0, None), memory_gb=0) <= os.cpu_count()
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 _CONNECT_TIMEOUT_S = 10
 _TIMED_ITEMS = 8
+_LEAST_GB = 0.1  # A worker is a Python process, even if its job needs nothing.
 _JOB_S = 0.1  # Long enough to hide the cost of sending a job.
 
 
@@ -32,7 +33,8 @@ def worker_count(run: RunConfig, memory_gb: float = 0.5) -> int:
     import joblib
 
     cores: int = joblib.cpu_count()  # Honours affinity and container quotas.
-    return max(1, min(cores, run.workers or int(usable_bytes() / (memory_gb * 2**30))))
+    each = max(memory_gb, _LEAST_GB) * 2**30
+    return max(1, min(cores, run.workers or int(usable_bytes() / each)))
 
 
 @functools.lru_cache(maxsize=1)
