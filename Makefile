@@ -1,7 +1,8 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-CASES := frame35 training gmm prm87 nkululeko encoder robustness formats startup interfaces workers scale tibetan intervals \
-	segments pitch ratings labels accuracy best
+PEERS := frame35 prm87 encoder training gmm nkululeko
+CASES := $(PEERS) robustness formats startup interfaces workers scale tibetan intervals segments \
+	pitch ratings labels accuracy best live
 
 .PHONY: venv setup run test lint bench general ui
 
@@ -32,8 +33,9 @@ lint: setup
 test: lint
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
+# CASE=peers runs those whose ratio is against another program.
 bench: .venv/.bench
-	@set -e; for case in $(or $(CASE),$(CASES)); do $(BIN)/python -m benchmarks.$$case $(ARGS); done
+	@set -e; for case in $(or $(patsubst peers,$(PEERS),$(CASE)),$(CASES)); do $(BIN)/python -m benchmarks.$$case $(ARGS); done
 
 # DATA names the folder of the other development corpora, which give the card its scores.
 general: setup

@@ -100,7 +100,7 @@ def main():
     if len(peers) > 1:
         print("CTranslate2 gives the last layer alone, so its features are not comparable.")
         print(f"Against the fastest peer: {min(times[peer] for peer in peers) / time:.2f}")
-    finish(times[peers[0]] / time)
+    finish(times[peers[0]] / time, "transformers")
 
 
 if __name__ == "__main__":

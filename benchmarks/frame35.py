@@ -20,7 +20,7 @@ def main():
         theirs = best_time(lambda: [smile(clip, RATE_HZ) for clip in clips])
     print(f"openSMILE IS09  {audio_s / theirs:6.0f}x real time")
     print(f"Intona frame35  {audio_s / ours:6.0f}x real time")
-    finish(theirs / ours)
+    finish(theirs / ours, "openSMILE")
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ def main():
         peak_gb = large_peak_gb(frames, floor)
         print(f"M = {LARGE_SIZE} on {LARGE_FRAMES:,} frames: arrays peak at {peak_gb:.2f} GB")
         ratio = compare(frames, config.gmm, floor)
-    finish(ratio)
+    finish(ratio, "scikit-learn")
 
 
 if __name__ == "__main__":

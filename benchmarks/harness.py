@@ -113,6 +113,6 @@ def dvc(project, *arguments):
     return stages, end - start
 
 
-def finish(ratio):
-    """The last line of every benchmark. Above 1, Intona is ahead."""
-    print(f"{ratio:.2f}")
+def finish(ratio, against="Intona's own target"):
+    """The last line of every benchmark, for the default settings. Above 1, Intona is ahead."""
+    print(f"Against {against}:\n{ratio:.2f}")

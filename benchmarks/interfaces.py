@@ -1,31 +1,52 @@
-"""Every stage and command through DVC, the command line and Python, cold and warm.
+"""Every command through the command line, DVC and Python, cold and warm, on default settings.
 
-Each interface starts from an empty cache and takes its steps in order, each one twice. The model is
-`svm` without altered copies. Arguments are the corpora: demo, emodb, or a number of clips. The
-ratio is 3 s over the slowest unchanged `dvc repro`.
+Each interface starts from an empty cache and takes its steps in order, each one twice. Arguments
+are the corpora: a name, a path, or a number of clips. The last line is a target, not a peer: 3 s
+over the slowest unchanged `dvc repro`.
 """
 
+import argparse
 import os
 import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import httpx
+import numpy as np
+import pandas as pd
 
 from benchmarks.corpora import altered_emodb
 from benchmarks.harness import BIN, cost, dvc, emodb_folder, finish, intona
-from intona import evaluate, extract_features, load, load_config, train
+from intona import evaluate, load, load_config, train
 from intona.api import read_corpus
 
-SETTINGS = ["models=[svm]", "svm.copies=[]"]
-FLAGS = [f"-S{setting}" for setting in SETTINGS]
 PREDICTED = 200
+PLUGIN = """\
+import intona
+from sklearn.linear_model import RidgeClassifier
+plugin = intona.classifier("plugin", RidgeClassifier())
+"""
 
 
-def serve_one(bundle, file):
-    with subprocess.Popen([BIN / "intona", "serve", bundle, "--port=0"], stdout=-1) as server:
+def settings_for(model, files, folder):
+    """Besides Intona's models, `plugin` is a scikit-learn classifier, and `table` 88 columns."""
+    if model == "plugin":
+        (folder / "plugin.py").write_text(PLUGIN)
+    if model == "table":
+        values = np.random.default_rng(0).normal(size=(len(files), 88))
+        pd.DataFrame(values, files).add_prefix("x").to_csv(folder / "x.csv", index_label="file")
+    own = {
+        "plugin": [f"plugins=[{folder}/plugin.py]"],
+        "table": [f"precomputed.x={folder}/x.csv", "svm.features=x"],
+    }
+    name = "svm" if model == "table" else model
+    return [f"models=[{name}]", f"bundle.model={name}", *own.get(model, [])]
+
+
+def serve_one(bundle, file, flags):
+    command = [BIN / "intona", "serve", bundle, "--port=0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             address = f"{server.stdout.readline().decode().strip()}predict?name={file.name}"
             httpx.post(address, content=file.read_bytes(), trust_env=False).raise_for_status()
@@ -33,62 +54,77 @@ def serve_one(bundle, file):
             server.terminate()
 
 
-def command_line(corpus, files, folder):
+def command_line(corpus, files, settings, folder):
+    flags, bundle = [f"-S{setting}" for setting in settings], folder / "bundle"
+
     def command(*arguments):
-        return partial(intona, *arguments, *FLAGS, cache=folder / "cache")
+        return partial(intona, *arguments, *flags, cache=folder / "cache")
 
-    return {
+    steps = {
         "`intona inspect`": command("inspect", corpus),
-        "`intona features`": command("features", corpus, "--set=statistics", "--out", folder / "f"),
         "`intona evaluate`": command("evaluate", corpus, "--out", folder / "results"),
-        "`intona train`": command("train", corpus, "--out", folder / "bundle"),
-        "`intona predict`": command("predict", folder / "bundle", *files),
-        "`intona serve`": partial(serve_one, folder / "bundle", files[0]),
+        "`intona train`": command("train", corpus, "--out", bundle),
+        "`intona predict`, one file": command("predict", bundle, files[0]),
+        f"`intona predict`, {PREDICTED} files": command("predict", bundle, *files),
     }
+    serving = {"`intona serve`, to its first answer": partial(serve_one, bundle, files[0], flags)}
+    return steps if load_config(settings).precomputed else steps | serving
 
 
-def python(corpus, files, folder):
-    config, bundle = load_config(SETTINGS), folder / "bundle"
-    extract = partial(extract_features, corpus, ["statistics"], folder / "f", config)
+def python(corpus, files, settings, folder):
+    config, bundle = load_config(settings), folder / "bundle"
     return {
-        "`intona.extract_features`": extract,
         "`intona.evaluate`": partial(evaluate, corpus, None, config),
         "`intona.train`": partial(train, corpus, None, bundle, config),
-        "`intona.load`, `predict`": lambda: list(map(load(bundle).predict, files)),
+        f"`intona.load`, `predict` of {PREDICTED} files": lambda: list(
+            map(load(bundle, config).predict, files)
+        ),
     }
 
 
-def pipeline(corpus, files, folder):
+def pipeline(corpus, files, settings, folder):
     def repro():
         stages, _ = dvc(folder / "project", "repro")
         print(", ".join(f"{name} {time_s:.1f}" for name, time_s in stages.items()), "s")
 
     source = [] if corpus == "demo" else ["--corpus", corpus]
-    intona("init", folder / "project", *source, *FLAGS, cache=folder / "cache")
+    flags = [f"-S{setting}" for setting in settings]
+    intona("init", folder / "project", *source, *flags, cache=folder / "cache")
     return {"`dvc repro`": repro}
 
 
-def measure(corpus):
+def measure(corpus, model, share_features):
     """Each step's cold and warm cost."""
     costs = {}
     with tempfile.TemporaryDirectory() as top:
         os.environ["INTONA_CACHE"] = top
         manifest = read_corpus(corpus, load_config())
-        files = [manifest.file(u) for u in manifest.utterances[:PREDICTED]]
+        files = [manifest.file(u) for u in manifest.utterances]
+        settings = settings_for(model, files, Path(top))
         for interface in (command_line, pipeline, python):
             with tempfile.TemporaryDirectory() as folder:
-                os.environ["INTONA_CACHE"] = f"{folder}/cache"
-                for what, step in interface(corpus, files, Path(folder)).items():
-                    costs[what] = cost(step), cost(step)
+                os.environ["INTONA_CACHE"] = str(cache := Path(folder, "cache"))
+                cache.mkdir()
+                if share_features:
+                    Path(top, "features").mkdir(exist_ok=True)
+                    (cache / "features").symlink_to(Path(top, "features"))
+                steps = interface(corpus, files[:PREDICTED], settings, Path(folder))
+                costs |= {what: (cost(step), cost(step)) for what, step in steps.items()}
     return costs
 
 
 def main():
-    names, columns = sys.argv[1:] or ["demo", "emodb", "6000"], []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=["emodb", "6000"])
+    parser.add_argument("--model", default="svm", help=settings_for.__doc__)
+    parser.add_argument("--share-features", action="store_true", help="extract them only once")
+    args = parser.parse_args()
+    names, columns = args.corpora, []
     for name in names:
         print(f"Stages on {name}, cold and unchanged:")
-        named = emodb_folder() if name == "emodb" else name
-        columns.append(measure(altered_emodb(int(name)) if name.isdigit() else named))
+        corpus = emodb_folder() if name == "emodb" else name
+        corpus = altered_emodb(int(name)) if name.isdigit() else corpus
+        columns.append(measure(corpus, args.model, args.share_features))
     print(f"\n| Cold / warm, seconds | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
     for what in columns[0]:
         cells = (" / ".join(f"{run.seconds:.1f}" for run in column[what]) for column in columns)

@@ -86,7 +86,7 @@ def main():
             found += [np.mean(m(case, "uar", first, second)[0] > 0) for m in methods]
         print(f"{speakers:>8} {spread:>6} ", *(f"{value:.3f}" for value in found))
     old, new = np.min(lowest, 0)
-    finish(new / old)
+    finish(new / old, "the bootstrap")
 
 
 if __name__ == "__main__":

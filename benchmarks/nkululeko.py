@@ -66,7 +66,7 @@ def main():
             ours = min(seconds(lambda a=arguments, c=c: intona(*a, cache=c)) for c in caches)
             uar = json.loads((out / "summary.json").read_text())["emodb"][model]["uar"]
             print(f"{model:13} {ours:5.1f} s  UAR {uar:.3f}  {theirs / ours:.2f}x")
-    finish(theirs / ours)
+    finish(theirs / ours, "Nkululeko")
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def main():
     for name, seconds in zip(sides, best_s, strict=True):
         print(f"{name:<20}{seconds:>9.2f}{audio_s / seconds:>13.0f}")
     agreement(clips, config.frames)
-    finish(best_s[1] / best_s[0])
+    finish(best_s[1] / best_s[0], "a plain parselmouth script")
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ def main():
             name = path.name if path.is_dir() else path.parent.name
             print(f"| {name} | {pool} | {' | '.join(cells)} | {gain} |", flush=True)
             ratios.append(np.nanmean(means[1]) / np.nanmean(means[0]))
-    finish(np.mean(ratios))
+    finish(np.mean(ratios), "a random order")
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ def main():
         cells = " | ".join(f"{s:.1f} | {cpu:.1f} | {gb:.2f}" for s, cpu, gb in (segments, files))
         print(f"| {suffix} | {cells} |", flush=True)
         ratios.append(files[0] / segments[0])
-    finish(min(ratios))
+    finish(min(ratios), "the same clips as files")
 
 
 if __name__ == "__main__":

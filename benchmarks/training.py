@@ -116,7 +116,7 @@ def main():
         trial = api.trial(api.read_corpus(emodb_folder(), config), ["gcn_bilstm"], config, [])
         with api.temporary_features([trial]) as features, one_thread():
             ratio = compare(network_task(trial, features), config)
-    finish(ratio)
+    finish(ratio, "the textbook network")
 
 
 if __name__ == "__main__":
