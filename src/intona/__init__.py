@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from intona.api import evaluate, extract_features, train
     from intona.evaluation.differences import compare
     from intona.features.sets import FeatureSet
+    from intona.inference.export.onnx_file import export
     from intona.inference.predicting import predict
     from intona.inference.recognizer import load
     from intona.inference.write_back import write_annotations
@@ -26,6 +27,7 @@ __all__ = [
     "classifier",
     "compare",
     "evaluate",
+    "export",
     "extract_features",
     "load",
     "load_config",
@@ -43,6 +45,7 @@ _HOMES = {
     **dict.fromkeys(("evaluate", "extract_features", "train"), "api"),
     **dict.fromkeys(("Fit", "Model", "Output"), "models.interface"),
     "compare": "evaluation.differences",
+    "export": "inference.export.onnx_file",
     "FeatureSet": "features.sets",
     "IntonaError": "runtime.errors",
     **dict.fromkeys(("classifier", "regressor"), "models.classifier"),

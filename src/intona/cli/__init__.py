@@ -20,6 +20,7 @@ COMMANDS = {
     "train": "fit a model on a whole corpus and save it as a bundle",
     "predict": "give the emotions of recordings",
     "serve": "open a bundle as a web page and an HTTP endpoint",
+    "export": "write a bundle as one ONNX file, which runs without Python",
     "study": "run a paper's experiments, or find which features and speakers a model needs",
     "init": "make a git and DVC project for your own corpus",
 }
