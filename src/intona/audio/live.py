@@ -21,7 +21,7 @@ _OVERDUE = RATE_HZ * 9 // 10
 _LEAST_STEP = RATE_HZ // 10
 _CONTEXT = 2 * RATE_HZ  # Before a stretch. The detectors judge a sound by the level around it.
 _GRID = 2560  # Both detectors' frames fit into this, so they stay in place as old audio is dropped.
-_PAUSES_S = WAIT / RATE_HZ, 0.45, 0.2  # That end a short stretch, a usual one and a long one.
+_PAUSES_S = WAIT / RATE_HZ, 0.2  # That end a stretch of a sentence's length, and a long one.
 
 Speech = tuple[float, float, Floats]  # A stretch's start and end in seconds, and its samples.
 
@@ -50,7 +50,7 @@ class ByPauses:
 
     def ended(self, window: Floats, found: list[Span], last: bool) -> list[Span]:
         now, start = len(window), found[0][0]
-        lengths_s = self.shortest_s, 2 * self.shortest_s, 0.7 * self.longest_s
+        lengths_s = 2 * self.shortest_s, 0.7 * self.longest_s
         for count, (_, end) in enumerate(found, 1):
             following = found[count][0] if found[count:] else now
             needed_s = np.interp((end - start) / RATE_HZ, lengths_s, _PAUSES_S)

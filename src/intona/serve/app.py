@@ -1,7 +1,9 @@
 """The server. It listens on loopback, and answers only this machine's programs and its own page."""
 
 import socket
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
@@ -84,6 +86,12 @@ def make_server(recognizer: Recognizer, max_upload_bytes: int = MAX_UPLOAD_BYTES
     return server
 
 
+def _warm_up(recognizer: Recognizer) -> None:
+    """Load what the model needs, so that the first recording is answered as it goes on."""
+    with suppress(IntonaError):  # That recording will meet the same fault, and report it.
+        recognizer.stream(gender="female")
+
+
 def serve(recognizer: Recognizer, port: int) -> None:
     """Print the address, and answer until interrupted."""
     server = make_server(recognizer)
@@ -93,4 +101,5 @@ def serve(recognizer: Recognizer, port: int) -> None:
         raise IntonaError(f"Port {port} cannot be used: {error}. Choose another --port.") from None
     with listener:
         print(f"http://{HOST}:{listener.getsockname()[1]}/", flush=True)
+        threading.Thread(target=_warm_up, args=(recognizer,)).start()
         server.run([listener])

@@ -33,9 +33,9 @@ _INDEX_BYTES = 2**28
 # A stream is told by its first bytes and started at once. FFmpeg would study 5 s of it first.
 _AT_ONCE = {"formatprobesize": "65536", "probesize": "32", "analyzeduration": "1"}
 _NO_STREAM = (
-    "is in no format that can be read as it arrives. For samples without a header, give their "
-    "rate, as in --rate 16000; they must be 16-bit little-endian mono. Give an MP4 or M4A file by "
-    "its name."
+    "is in no format that can be read as it arrives. Send WAV, or give a file such as M4A or AIFF "
+    "by its name. For samples without a header, give their rate, as in --rate 16000; they must be "
+    "16-bit little-endian mono."
 )
 _TAGS = (b"ID3", b"APETAGEX", b"LYRICSBEGIN")
 
