@@ -179,6 +179,7 @@ def test_train_saves_the_papers_model_with_its_marks(tmp_path, capsys):
     assert json.loads((tmp_path / "bundle" / "bundle.json").read_bytes())["model"] == "gmm"
     card = (tmp_path / "bundle" / "README.md").read_text("utf-8")
     assert "Dao et al. (2017), with none changed." in card
+    assert "test1 is the paper's only if" in card
 
 
 def test_a_search_is_a_deviation_and_the_methods_count_its_choices():

@@ -201,7 +201,7 @@ def test_a_search_shows_each_folds_choice_and_its_candidates(tmp_path):
 
 def test_a_papers_system_is_named_beside_the_scores():
     evaluation = made_up(settings=["paper=tibetan"])
-    said = statement(evaluation.config)
+    said = statement(evaluation.config, evaluation.models)
     assert "tibetan" in said
     assert said in ranked_table(evaluation)
     assert said in answer(Subject(evaluation), []).details

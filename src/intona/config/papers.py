@@ -83,7 +83,8 @@ PAPERS = {
             "gmm.nuisance_directions": 0,
             "gmm.copies": (),
         },
-        "A small corpus gets fewer components than gmm.components.",
+        "A small corpus gets fewer components than gmm.components, and test1 is the paper's only "
+        "if each speaker has several takes of each sentence in each emotion.",
     ),
     "ensemble": Paper(
         "the published ensemble of an RNN and a wide residual network",
