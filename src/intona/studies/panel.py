@@ -57,7 +57,8 @@ class Panel:
 
     def gain(self, cells: Sequence[str], over: Sequence[str]) -> Points:
         """The mean UAR of some cells less that of others, paired by speaker."""
-        estimate, low, high, _ = self.inference.difference(*map(self.inference.mean, (cells, over)))
+        mean = self.inference.mean
+        estimate, low, high, _ = self.inference.difference(mean(cells), mean(over))
         return 100 * estimate, 100 * low, 100 * high
 
     @property
