@@ -1,6 +1,5 @@
 """Making a git and DVC project from Intona's own pipeline files, and upgrading one."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from intona.config.places import OUTPUTS, PARAMS, absolute, is_project
 from intona.config.schema import Config
 from intona.corpus.annotations.sources import read_source
 from intona.corpus.locate import reading_of
+from intona.project.params_file import write_params
 from intona.project.pins import PINS, pins_text
 from intona.project.staleness import check_params
 from intona.runtime.errors import IntonaError, log
@@ -58,28 +58,6 @@ def _commit(folder: Path, names: list[str], message: str, removed: Sequence[str]
             _git(folder, "config", key, value)
     if _git(folder, "diff", "--cached", "--name-only", "--", *names, *removed):
         _git(folder, "commit", "--quiet", "--message", message, "--", *names, *removed)
-
-
-def _update(document: Any, defaults: dict[str, Any], wanted: dict[str, Any]) -> None:
-    for key, value in wanted.items():
-        if isinstance(value, dict) and isinstance(document.get(key), dict):
-            _update(document[key], defaults.get(key, {}), value)
-        elif key not in document or value != defaults.get(key):
-            document[key] = json.loads(json.dumps(value))  # Tuples become lists.
-
-
-def _write_params(path: Path, config: Config) -> None:
-    """Put in the settings that the file lacks or that are not the defaults. Comments stay."""
-    from ruamel.yaml import YAML
-
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.default_flow_style, yaml.width = True, None, 4096
-    yaml.representer.add_representer(
-        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    document = yaml.load(path)
-    _update(document, load_config(in_project=False).tree(), config.tree())
-    yaml.dump(document, path)
 
 
 def _write_readme(folder: Path) -> list[str]:
@@ -165,7 +143,7 @@ def create_project(folder: Path, config: Config, corpus: Path | None = None) -> 
     written = _write_files(folder)
     own = with_overrides(config, {"paper": None})  # The file names a paper, without its values.
     own = replace(own, paper=config.paper, paper_except=config.paper_except)
-    _write_params(folder / PARAMS, replace(own, plugins=tuple(map(portable, config.plugins))))
+    write_params(folder / PARAMS, own.tree() | {"plugins": tuple(map(portable, config.plugins))})
     _commit(folder, written, _STARTED)
 
 
@@ -196,5 +174,5 @@ def upgrade_project(folder: Path) -> None:
     if link.is_symlink() and link.resolve() != Path(sys.prefix).resolve():
         link.unlink()  # It leads to the earlier release.
     written = _write_files(folder)
-    _write_params(folder / PARAMS, load_config(in_project=False))
+    write_params(folder / PARAMS, load_config(in_project=False).tree())
     _commit(folder, written, f"{_UPGRADED} {version('intona')}", removed)
