@@ -2,7 +2,7 @@
 
 from intona.config.places import METRICS, RESULTS
 from intona.config.schema import Config
-from intona.evaluation.export import write_metrics, write_plots, write_predictions
+from intona.evaluation.result_files import write_metrics, write_plots, write_predictions
 from intona.project.exchange import load_evaluations
 
 

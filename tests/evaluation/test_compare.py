@@ -12,7 +12,7 @@ from made_up import made_up, made_up_ratings
 
 import intona
 from intona.cli import main
-from intona.evaluation.export import write_results
+from intona.evaluation.result_files import write_results
 from intona.evaluation.statistics import holm, paired_difference
 
 RELEASED = Path(__file__).parent / "released"  # Invented predictions, as Intona 0.1 wrote them.

@@ -7,7 +7,7 @@ from made_up import made_up, made_up_ratings
 from sklearn.metrics import confusion_matrix, recall_score
 
 import intona
-from intona.evaluation.export import write_results
+from intona.evaluation.result_files import write_results
 from intona.runtime.storage import read_json
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from made_up import made_up
 
-from intona.evaluation.export import write_metrics
+from intona.evaluation.result_files import write_metrics
 from intona.evaluation.statistics import Inference, places
 from intona.evaluation.subgroups import Groups
 from intona.report import scoreboard

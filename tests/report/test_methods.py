@@ -2,7 +2,7 @@ import pytest
 from made_up import made_up
 
 from intona import evaluate
-from intona.evaluation.export import dotted
+from intona.evaluation.result_files import dotted
 from intona.registry import Registry
 from intona.report.methods import methods_paragraph
 from intona.report.subject import Subject

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from made_up import made_up, made_up_ratings
 
-from intona.evaluation.export import write_plots, write_results
+from intona.evaluation.result_files import write_plots, write_results
 from intona.evaluation.scores import ccc
 from intona.report.charts import Heading, identity_scatter
 from intona.report.methods import methods_paragraph

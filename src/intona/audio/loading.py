@@ -39,8 +39,8 @@ MAX_UTTERANCE_S = 300
 
 _END_TOLERANCE_S = 0.05  # Segment times are rounded when they are written down.
 _FULL_SCALE = 0.99  # The largest 8-bit sample is 0.992.
-_SILENT_SWING = 1e-4  # Three steps of 16-bit audio.
-_LARGEST_SAMPLE = 2.0**32  # Float files may be scaled like integers; beyond that, squares overflow.
+SILENT_SWING = 1e-4  # Three steps of 16-bit audio.
+LARGEST_SAMPLE = 2.0**32  # Float files may be scaled like integers; beyond that, squares overflow.
 _WHERE_TO_CHOOSE = (
     "in a table's channel column, with -S ingest.channel=1, or for a prediction with --channel 1 "
     "(channel=1 in Python)"
@@ -95,7 +95,7 @@ def to_mono_16k(samples: Floats, rate_hz: float) -> Floats:
 
 def is_silent(samples: Floats) -> bool:
     """Whether there is no signal at all. A constant offset is none."""
-    return not len(samples) or bool(np.ptp(samples) < _SILENT_SWING)
+    return not len(samples) or bool(np.ptp(samples) < SILENT_SWING)
 
 
 class TooLongError(AudioError):
@@ -124,7 +124,7 @@ def _blocks(
             if column >= samples.shape[1]:
                 raise ChannelError(path, "loses the chosen channel midway.", samples.shape[1])
             samples = samples[:, column : column + 1]
-        if not np.abs(samples).max(initial=0) < _LARGEST_SAMPLE:
+        if not np.abs(samples).max(initial=0) < LARGEST_SAMPLE:
             raise AudioError(path, "has non-finite or overflowing samples. Export it again.")
         yield rate_hz, samples
 

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     from intona.api import evaluate
-    from intona.evaluation.export import RESULT_FILES, write_results
+    from intona.evaluation.result_files import RESULT_FILES, write_results
     from intona.report.terminal import ranked_table
     from intona.report.write import REPORT_FILES, write_report
     from intona.runtime.outputs import whole_run

@@ -18,7 +18,7 @@ from intona.corpus.columns import Columns
 from intona.corpus.fields import PLAIN_READING, bare_name, clean, rating, trimmed
 from intona.corpus.sheets import Row, read_rows
 from intona.corpus.times import Times
-from intona.evaluation.export import details, prediction_rows
+from intona.evaluation.result_files import details, prediction_rows
 from intona.evaluation.results import Evaluation
 from intona.runtime.errors import IntonaError
 from intona.runtime.storage import read_json

@@ -8,9 +8,9 @@ import numpy as np
 
 from intona.corpus.manifest import counted
 from intona.evaluation.display import Display
-from intona.evaluation.export import described, prediction_rows
 from intona.evaluation.jackknife import CONFIDENCE
 from intona.evaluation.marks import marked
+from intona.evaluation.result_files import described, prediction_rows
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Inference, chance, pooled_confusion, ranking
 from intona.evaluation.subgroups import Groups

@@ -16,9 +16,9 @@ _WIDTH = 251  # Longer rows are folded to this, with random signs, which keeps t
 _QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _MOST_ROWS = 2000  # Of each side of the first inner split. More would change little.
 _RIDGE = 3  # Times the mean variance.
-_CLIP_STD = 20
+CLIP_STD = 20
 _LEAST_SPREAD = 0.1  # A few validation clips may happen to lie close together.
-_DOUBT_FROM, _DOUBT_SLOPE = 1.0, 2.0
+DOUBT_FROM, DOUBT_SLOPE = 1.0, 2.0
 
 
 def _rows(clips: Clips, pooled: bool) -> Floats:
@@ -35,7 +35,7 @@ def _rows(clips: Clips, pooled: bool) -> Floats:
 def _folded(rows: Floats, state: Arrays) -> Floats:
     rows = (rows - (mean := state["familiar.mean"])) * state["familiar.scale"]
     width = min(_WIDTH, len(mean))
-    rows = np.pad(rows.clip(-_CLIP_STD, _CLIP_STD), ((0, 0), (0, -len(mean) % width)))
+    rows = np.pad(rows.clip(-CLIP_STD, CLIP_STD), ((0, 0), (0, -len(mean) % width)))
     return np.asarray(rows.reshape(len(rows), -1, width).sum(1))
 
 
@@ -90,4 +90,4 @@ def novelty(clips: Clips, state: Arrays) -> Floats:
 
 def doubt(novelty: Floats, most: float) -> Floats:
     """What the scores are divided by. Even unfamiliar speech is guessed better than by chance."""
-    return np.asarray(np.clip(1 + _DOUBT_SLOPE * (novelty - _DOUBT_FROM), 1, most))
+    return np.asarray(np.clip(1 + DOUBT_SLOPE * (novelty - DOUBT_FROM), 1, most))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intona.evaluation.export import mean_curves
+from intona.evaluation.result_files import mean_curves
 from intona.evaluation.results import Evaluation
 from intona.report.charts import line_chart, scatter
 from intona.report.methods import LOSSES

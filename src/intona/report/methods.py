@@ -12,8 +12,8 @@ from intona.config.spaces import written
 from intona.corpus.agreement import UNNAMED, agreement
 from intona.corpus.raters import TIE_RULE
 from intona.evaluation.baseline import FACTORS
-from intona.evaluation.export import dotted, settings_used
 from intona.evaluation.marks import MEANINGS
+from intona.evaluation.result_files import dotted, settings_used
 from intona.evaluation.results import Evaluation
 from intona.features.encoders.frames import has_frames
 from intona.features.encoders.pooled import encoder_of

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
-from intona.evaluation.export import file_stem
+from intona.evaluation.result_files import file_stem
 from intona.report.latex import latex_text
 from intona.report.svg import WIDTH, Figure
 from intona.report.table_layout import Fitted, parts

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from intona.corpus.manifest import counted
 from intona.evaluation.baseline import BASELINE
-from intona.evaluation.export import described
 from intona.evaluation.humans import HUMAN, Humans
+from intona.evaluation.result_files import described
 from intona.evaluation.results import Evaluation
 from intona.evaluation.scores import Scoring
 from intona.evaluation.statistics import Inference, chance, places

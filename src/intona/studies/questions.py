@@ -7,8 +7,8 @@ from intona.api import read_corpus
 from intona.config.papers import say_paper, statement
 from intona.config.schema import Config
 from intona.corpus.locate import Corpus
-from intona.evaluation.export import RESULT_FILES, described, dotted, settings_used
 from intona.evaluation.marks import SPEAKER_DEPENDENT
+from intona.evaluation.result_files import RESULT_FILES, described, dotted, settings_used
 from intona.evaluation.results import Evaluation
 from intona.evaluation.statistics import Inference
 from intona.registry import model_specs, say_left_out

@@ -9,7 +9,7 @@ from intona.api import read_corpus, require_emotions
 from intona.config.schema import Config
 from intona.corpus.audit import audit
 from intona.corpus.manifest import Manifest
-from intona.evaluation.export import RESULT_FILES, dotted, write_predictions
+from intona.evaluation.result_files import RESULT_FILES, dotted, write_predictions
 from intona.report.methods import protocol_phrase
 from intona.report.page import PAGE, REPORT_FILES, Answer, Block, Folded, Section, write_page
 from intona.report.subject import counted

@@ -9,7 +9,7 @@ from intona.api import read_corpus
 from intona.config.schema import Config
 from intona.corpus.locate import path_given
 from intona.corpus.manifest import Manifest
-from intona.evaluation.export import RESULT_FILES, file_stem
+from intona.evaluation.result_files import RESULT_FILES, file_stem
 from intona.report.page import PAGE, REPORT_FILES, TABLES
 from intona.report.tabular import markdown_text
 from intona.runtime.errors import IntonaError, log

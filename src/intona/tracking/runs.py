@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from intona.config.papers import statement
-from intona.evaluation.export import (
+from intona.evaluation.humans import Humans
+from intona.evaluation.result_files import (
     described,
     dotted,
     mean_curves,
@@ -22,7 +23,6 @@ from intona.evaluation.export import (
     settings_used,
     write_results,
 )
-from intona.evaluation.humans import Humans
 from intona.evaluation.results import Evaluation
 from intona.evaluation.scores import per_emotion
 from intona.evaluation.statistics import interval, pooled_confusion

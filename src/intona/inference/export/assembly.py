@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import ModelProto
 
-from intona.audio.loading import _LARGEST_SAMPLE, MAX_UTTERANCE_S
+from intona.audio.loading import LARGEST_SAMPLE, MAX_UTTERANCE_S
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.inference.bundle import Bundle
 from intona.inference.export.judge_graph import Verdict, features, verdict
@@ -18,7 +18,7 @@ from intona.runtime.arrays import RATE_HZ
 
 def _is_audio(samples: Tensor) -> Tensor:
     """By reductions, which copy nothing. The extremes may pass over a NaN, but the sum does not."""
-    bounded = (samples.max() < _LARGEST_SAMPLE) & (samples.min() > -_LARGEST_SAMPLE)
+    bounded = (samples.max() < LARGEST_SAMPLE) & (samples.min() > -LARGEST_SAMPLE)
     return bounded & ~samples.sum().op("IsNaN", dtype=bool)
 
 

@@ -50,7 +50,7 @@ def _standardised(row: Tensor, state: Arrays, prefix: str, most: float) -> Tenso
 
 def _novelty(row: Tensor, state: Arrays) -> Tensor:
     whitening, (mean, spread) = state["familiar.whitening"], map(float, state["familiar.usual"])
-    row = _standardised(row, state, "familiar.", familiarity._CLIP_STD)
+    row = _standardised(row, state, "familiar.", familiarity.CLIP_STD)
     folded = row.pad(0, -len(state["familiar.mean"]) % len(whitening)).reshape(-1, len(whitening))
     white = ((folded.sum(0) - state["familiar.centre"]) @ whitening.T).astype(float)
     return ((white * white).sum().log() - mean) / spread
@@ -59,16 +59,16 @@ def _novelty(row: Tensor, state: Arrays) -> Tensor:
 def _rating_of(outputs: Tensor) -> Tensor:
     weights = outputs[1:].at_least(0) ** 2
     level = (weights * levels.LEVELS).sum() / weights.sum()
-    return levels._SHARE * level + (1 - levels._SHARE) * outputs[:1]
+    return levels.SHARE * level + (1 - levels.SHARE) * outputs[:1]
 
 
 def verdict(row: Tensor, state: Arrays, rating: Rating | None) -> Verdict:
-    scores = _standardised(row, state, "", tuning._CLIP_STD) @ state["weights"]
+    scores = _standardised(row, state, "", tuning.CLIP_STD) @ state["weights"]
     scores = scores.astype(float) + state["bias"]
     doubt, familiar = scores.like(1), scores.like(0)
     if "familiar.usual" in state:
         novelty = _novelty(row, state)
-        doubt = 1 + familiarity._DOUBT_SLOPE * (novelty - familiarity._DOUBT_FROM)
+        doubt = 1 + familiarity.DOUBT_SLOPE * (novelty - familiarity.DOUBT_FROM)
         doubt = doubt.clip(1, state["most_doubt"][0])
         familiar = (novelty <= familiarity.MOST_FAMILIAR).astype(float)
     if rating:

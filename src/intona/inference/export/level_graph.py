@@ -13,7 +13,7 @@ def under(peak: Tensor, decibels: float) -> Tensor:
 
 
 def is_silent(samples: Tensor) -> Tensor:
-    return samples.max() - samples.min() < loading._SILENT_SWING
+    return samples.max() - samples.min() < loading.SILENT_SWING
 
 
 def centred(samples: Tensor) -> Tensor:

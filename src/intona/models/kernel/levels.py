@@ -11,7 +11,7 @@ from intona.runtime.arrays import Floats
 
 LEVELS = np.linspace(-3, 3, 13)  # In standard deviations of the rating, like the next.
 _WIDTH = 0.8
-_SHARE = 0.7  # Of the levels in an answer. The rest is the rating's own output.
+SHARE = 0.7  # Of the levels in an answer. The rest is the rating's own output.
 
 
 def with_levels(targets: Floats) -> Floats:
@@ -28,4 +28,4 @@ def rating_of(outputs: Floats) -> Floats:
         return outputs
     weights = np.square(outputs[:, 1:].clip(0))  # The outputs sum to 1, so some are positive.
     level = (weights * LEVELS).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
-    return np.asarray(_SHARE * level + (1 - _SHARE) * outputs[:, :1])
+    return np.asarray(SHARE * level + (1 - SHARE) * outputs[:, :1])

@@ -18,7 +18,7 @@ from intona.runtime.concordance import ccc
 
 MOST_ROWS = 5000  # The largest kernel matrix. A training side with more rows is cut into parts.
 COPY_WEIGHT = 0.3  # Of an altered copy's error in a head. At 1, clean speech validates lower.
-_CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
+CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
 
 Setting = TypeVar("Setting")
 # (kernel [rows, rows], Task.targets, strength) -> coefficients [rows + 1, outputs], bias last.
@@ -43,7 +43,7 @@ def bounded(rows: Floats, mean: Floats, scale: Floats) -> Floats:
     """The rows, standardised and clipped in place."""
     rows -= mean
     rows *= scale
-    return np.clip(rows, -_CLIP_STD, _CLIP_STD, out=rows)
+    return np.clip(rows, -CLIP_STD, CLIP_STD, out=rows)
 
 
 def scaled(clips: Clips, state: Arrays) -> Floats:

@@ -7,7 +7,7 @@ import pytest
 from made_up import made_up
 from sklearn.metrics import accuracy_score, f1_score, recall_score
 
-from intona.evaluation.export import RESULT_FILES, write_plots, write_results
+from intona.evaluation.result_files import RESULT_FILES, write_plots, write_results
 
 
 def rows_of(path):
