@@ -42,7 +42,9 @@ def test_the_answer_is_a_number_in_the_ratings_units(recognizer):
 def test_a_recording_gets_the_mean_of_its_stretches_and_the_figure_shows_each(recognizer):
     samples, _ = conversation([clip("sadness"), clip("anger")])
     low, high = stretches = list(recognizer.timeline(samples, RATE_HZ))
-    mean = np.average([low.value, high.value], weights=[s.end_s - s.start_s for s in stretches])
+    parts = list(recognizer.sentences(samples, "", {}, {}))
+    assert [s.value for s in parts] == pytest.approx([low.value, high.value], abs=0.05)
+    mean = np.average([s.value for s in parts], weights=[s.end_s - s.start_s for s in parts])
     assert recognizer.predict(samples, RATE_HZ).predicted == pytest.approx(mean)
     svg = ElementTree.fromstring(answers_figure(stretches, recognizer.card).svg)
     first, second = (float(part.get("y")) for part in svg if part.get("height") == "3")
