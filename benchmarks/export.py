@@ -15,7 +15,7 @@ import intona
 from intona.audio.loading import load_audio
 from intona.corpus.ingest import ingest
 from intona.inference.inputs import audio_files
-from intona.inference.results import NO_SPEECH
+from intona.inference.outcomes import NO_SPEECH
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.onnx_graph import session
 

@@ -86,17 +86,16 @@ def test_real_sentences_keep_their_emotions(shared, tmp_path):
     quiet, click = 3e-4 * noise[:RATE_HZ], 0.15 * noise[:160]
 
     def emotions(*parts):
-        return [s.predicted for s in recognizer.sentences(np.concatenate(parts), "", {}, {})]
-
-    def timeline(*parts):
-        return [s.predicted for s in recognizer.timeline(np.concatenate(parts), RATE_HZ)]
+        samples = np.concatenate(parts)
+        found = [s.predicted for s in recognizer.sentences(samples, "", {}, {})]
+        assert {s.predicted for s in recognizer.timeline(samples, RATE_HZ)} == set(found)
+        return found
 
     for name, emotion in {"03a01Fa": "happiness", "03a01Nc": "neutral"}.items():
         clip = load_audio(clips[name])
         assert emotions(clip) == emotions(clip, quiet, click, quiet[:1600]) == [emotion]
-        assert timeline(clip) == timeline(clip, quiet, click, quiet[:1600]) == [emotion]
         assert emotions(clip[:12800], quiet, quiet, clip[12800:]) == [emotion]
     bored, angry = load_audio(clips["13a01Lb"]), load_audio(clips["13a01Wb"])
-    assert emotions(bored, quiet, angry) == timeline(bored, quiet, angry) == ["boredom", "anger"]
+    assert emotions(bored, quiet, angry) == ["boredom", "anger"]
     sad = [load_audio(file) for name, file in clips.items() if name[5] == "T"]
     assert [emotions(clip) for clip in sad] == [["sadness"]] * 62

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
-from intona.serve import live
+from intona.serve import following
 from intona.serve.app import make_app
 
 
@@ -36,7 +36,7 @@ def test_the_guards_of_an_upload_hold(client):
         assert client.post(path, headers={"origin": "http://other.example"}).status_code == 403
         assert client.post(path, headers={"host": "other.example"}).status_code == 400
         assert client.post(path, files={"a": b"b"}).status_code == 415
-    assert client.post(stream, content=bytes(live.MOST_PIECE_BYTES + 1)).status_code == 413
+    assert client.post(stream, content=bytes(following.MOST_PIECE_BYTES + 1)).status_code == 413
     assert client.post("/live/unknown").status_code == 404
     assert "names no channel" in client.post("/live?channel=0").json()["error"]
     refused = client.post(stream, content=b"no audio " * 9999)
@@ -44,7 +44,7 @@ def test_the_guards_of_an_upload_hold(client):
 
 
 def test_streams_are_few_and_an_ended_one_makes_room(client):
-    streams = [start(client) for _ in range(live.MOST_STREAMS)]
+    streams = [start(client) for _ in range(following.MOST_STREAMS)]
     assert client.post("/live").status_code == 429
     for stream in streams:
         client.post(stream)
@@ -54,14 +54,14 @@ def test_streams_are_few_and_an_ended_one_makes_room(client):
 @pytest.mark.parametrize("limit", ["IDLE_S", "LIFE_S"])
 def test_a_stream_does_not_wait_forever(client, talk, monkeypatch, limit):
     stream = start(client)
-    monkeypatch.setattr(live, limit, 0)
+    monkeypatch.setattr(following, limit, 0)
     client.post(stream, content=b"RIFF")
     time.sleep(0.3)
     assert client.post(stream, content=talk.read_bytes()[:999]).status_code == 404
 
 
 def test_a_stream_ends_at_the_limit_of_a_recording(client, talk, monkeypatch):
-    monkeypatch.setattr(live, "MAX_UTTERANCE_S", 7)
+    monkeypatch.setattr(following, "MAX_UTTERANCE_S", 7)
     answer = client.post(start(client), content=talk.read_bytes()).json()
     assert "limit of 7 s" in answer["error"] and answer["timeline"]
 

@@ -135,8 +135,8 @@ def _live(
     stream: "Stream", source: StandardInput, rate_hz: int | None, failed: "Failed"
 ) -> Iterator["Answer"]:
     from intona.audio.decoders.piped import piped_blocks
+    from intona.inference.outcomes import Result
     from intona.inference.predicting import Answer
-    from intona.inference.results import Result
 
     stretch, blocks = None, piped_blocks(Path("Standard input"), source.read, rate_hz)
     try:

@@ -120,3 +120,13 @@ def audio_files(path: Path) -> list[Path]:
             "with another suffix by its own path."
         )
     return files
+
+
+def opening(blocks: Iterator[Floats], most: int) -> tuple[Floats, bool]:
+    """The first blocks joined, and whether they are all there is, in at most `most` samples."""
+    taken, count = [np.zeros(0, np.float32)], 0
+    for block in blocks:
+        taken.append(block)
+        if (count := count + len(block)) > most:
+            break
+    return np.concatenate(taken), count <= most

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,9 +16,9 @@ from intona.config.schema import Config
 from intona.evaluation.marks import marked
 from intona.features.adaptation import LEAST_CLIPS, speaker_scale
 from intona.inference.bundle import bundle_key, read_bundle
-from intona.inference.inputs import Audio, Channel, blocks_of, chosen_channel, samples_of
+from intona.inference.inputs import Audio, Channel, blocks_of, chosen_channel, opening, samples_of
 from intona.inference.judge import Features, Judge, Scales
-from intona.inference.results import NO_SPEECH, Result, Segment, summary
+from intona.inference.outcomes import NO_SPEECH, Result, Segment, summary
 from intona.inference.stream import Stream
 from intona.inference.stretches import Divider, Verdict
 from intona.models.familiarity import MOST_FAMILIAR
@@ -60,6 +61,7 @@ class Recognizer:
         # Whether `predict` judges a file as one utterance, and not stretch by stretch.
         self.judges_whole = self._by_energy or bool(self._judge.tables)
         self._divider = Divider.of(about.card)
+        self._longest_s = min(self._divider.longest_s, _LONGEST_STRETCH_S)
 
     def __repr__(self) -> str:
         answers = ", ".join(self.labels) or self.target
@@ -93,23 +95,22 @@ class Recognizer:
         )
 
     def _verdict(self, speech: Floats, gender: str, scales: Scales, known: Known) -> Verdict:
-        features = known.get(_key(speech)) or self._judge.features(speech, gender)
-        return self._judge.verdict(features, scales, self.embeds)
+        """It adds the speech's features to `known`."""
+        if (key := _key(speech)) not in known:
+            known[key] = self._judge.features(speech, gender)
+        return self._judge.verdict(known[key], scales, self.embeds)
 
     def _segment(self, start_s: float, end_s: float, verdict: Verdict) -> Segment:
         return Segment(**vars(self._result(verdict)), start_s=start_s, end_s=end_s)
 
     def _judged(self, stretch: Speech, gender: str, scales: Scales, known: Known) -> Segment:
-        """It adds the stretch's features to `known`."""
         start_s, end_s, speech = stretch
-        known[_key(speech)] = self._judge.features(speech, gender)
         return self._segment(start_s, end_s, self._verdict(speech, gender, scales, known))
 
     def _cutter(self) -> Cutter:
         if self._by_energy:
             return Cutter(ByEnergy())
-        longest_s = min(self._divider.longest_s, _LONGEST_STRETCH_S)
-        return Cutter(ByPauses(self._divider.shortest_s, longest_s, self._audio.trim_silence))
+        return Cutter(ByPauses(self._divider.shortest_s, self._longest_s, self._audio.trim_silence))
 
     def sentences(
         self, samples: Floats, gender: str, scales: Scales, known: Known
@@ -195,8 +196,20 @@ class Recognizer:
             parts = self._cutter().cut(blocks_of(audio, rate_hz, chosen))
             features = (self._judge.extract(name, speech, gender) for *_, speech in parts)
             scales[name] = speaker_scale(features, "this recording")
-        for stretch in self._cutter().cut(blocks_of(audio, rate_hz, chosen)):
-            yield self._judged(stretch, gender, scales, {} if known is None else known)
+        blocks = blocks_of(audio, rate_hz, chosen)
+        first, whole = opening(blocks, round(self._longest_s * RATE_HZ))
+        cut = self._cutter().cut(itertools.chain([first], blocks))
+        if not whole or self._by_energy or self.card.rating:
+            yield from (
+                self._judged(s, gender, scales, {} if known is None else known) for s in cut
+            )
+            return
+        # It may be one sentence, whose parts must not show an emotion that the file does not have.
+        known = {} if known is None else known
+        parts = [self._judged(stretch, gender, scales, known) for stretch in cut]
+        sentences = list(self.sentences(first, gender, scales, known))
+        agree = {s.predicted for s in parts} == {s.predicted for s in sentences}
+        yield from parts if agree else sentences
 
     def stream(
         self, rate_hz: float | None = None, *, gender: str = "", channel: Channel = None

@@ -12,7 +12,7 @@ from intona.audio.decoders.common import Block
 from intona.audio.live import Cutter, Speech
 from intona.audio.loading import how_to_choose
 from intona.inference.inputs import checked_rate, columns_of, one_channel
-from intona.inference.results import Segment
+from intona.inference.outcomes import Segment
 from intona.runtime.arrays import Floats
 from intona.runtime.errors import IntonaError, log
 

@@ -20,7 +20,7 @@ from intona.inference.recognizer import Recognizer
 from intona.runtime.errors import IntonaError
 from intona.serve.description import described
 from intona.serve.endpoint import Endpoint
-from intona.serve.live import Streams
+from intona.serve.following import Streams
 from intona.serve.replies import HEADERS
 
 HOST = "127.0.0.1"

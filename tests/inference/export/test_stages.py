@@ -21,7 +21,7 @@ from intona.inference.export import (
 from intona.inference.export.judge_graph import Verdict as VerdictTensors
 from intona.inference.export.spans_graph import Spans
 from intona.inference.export.tensors import Program, branch, concat, described, repeat_while
-from intona.inference.results import Segment, summary
+from intona.inference.outcomes import Segment, summary
 from intona.inference.stretches import Divider, Verdict
 from intona.runtime.arrays import RATE_HZ
 from intona.runtime.onnx_graph import session
