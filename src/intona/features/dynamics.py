@@ -142,7 +142,7 @@ def contours_read() -> dict[str, list[str]]:
     read = [[a, b] for i, a in enumerate(still) for b in still[i:]]
     for dilation in _DILATIONS:
         used = _filters(dilation)[0].T.reshape(_FILTERS, len(_CONTOURS), _TAPS).any(2)
-        read += 2 * [[_CONTOURS[i] for i in np.flatnonzero(own)] for own in used]
+        read += 2 * [[_CONTOURS[i] for i in np.flatnonzero(own)] for own in np.asarray(used)]
     return dict(zip(COLUMNS[-len(read) :], read, strict=True))
 
 

@@ -204,12 +204,12 @@ class Recognizer:
                 self._judged(s, gender, scales, {} if known is None else known) for s in cut
             )
             return
-        # It may be one sentence, whose parts must not show an emotion that the file does not have.
+        # It may be one sentence, whose pieces must not show an emotion that the file lacks.
         known = {} if known is None else known
-        parts = [self._judged(stretch, gender, scales, known) for stretch in cut]
+        pieces = [self._judged(stretch, gender, scales, known) for stretch in cut]
         sentences = list(self.sentences(first, gender, scales, known))
-        agree = {s.predicted for s in parts} == {s.predicted for s in sentences}
-        yield from parts if agree else sentences
+        agree = {s.predicted for s in pieces} == {s.predicted for s in sentences}
+        yield from pieces if agree else sentences
 
     def stream(
         self, rate_hz: float | None = None, *, gender: str = "", channel: Channel = None

@@ -12,10 +12,13 @@ from intona.runtime.outputs import csv_text
 
 Value = str | int | float | None
 _UNDEFINED = "–"
+# An interval and an underscore within a word are no markup, and read better in a terminal as is.
+_PLAIN = r"\[[-\d.–]+, [-\d.–]+\](?![(:])|(?<=[^\W_])_(?=[^\W_])"
+_MARKUP = re.compile(rf"(?P<plain>{_PLAIN})|[\\`*_\[\]<>|&~$#]")
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", one_line(text))
+    return _MARKUP.sub(lambda found: found["plain"] or f"\\{found[0]}", one_line(text))
 
 
 class PValue(float):

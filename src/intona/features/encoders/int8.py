@@ -3,7 +3,6 @@
 The weights are rounded once, and the inputs at each call, to 256 steps between their extremes.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -17,9 +16,9 @@ _BLOCK = 32  # Wider blocks cost more, and round little better.
 
 def rotation(width: int) -> Floats:
     """Hadamard's matrix, which is its own inverse, for blocks that divide `width`."""
-    doublings = math.gcd(width, _BLOCK).bit_length() - 1
-    factors = [np.array([[1, 1], [1, -1]]) / math.sqrt(2)] * doublings
-    return functools.reduce(np.kron, factors, np.ones((1, 1))).astype(np.float32)
+    places = np.arange(size := math.gcd(width, _BLOCK))
+    signs = (-1.0) ** np.bitwise_count(places & places[:, None])
+    return np.asarray(signs / math.sqrt(size), np.float32)
 
 
 def rounded(weight: Floats) -> tuple[NDArray[np.int8], Floats]:

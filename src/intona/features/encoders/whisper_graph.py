@@ -35,8 +35,8 @@ def _log_mel(g: Graph, samples: Value, bands: int, steps: Value) -> Value:
     x = g.Pad(samples, g.Concat([0], missing, axis=0))
     x = g.Pad(x, [FFT // 2, FFT // 2 - 1], mode="reflect")
     waves = np.fft.rfft(np.diag(np.hanning(FFT + 1)[:-1])).T
-    waves = np.concatenate([waves.real, waves.imag])[:, None]
-    x = g.Conv(g.Reshape(x, [1, 1, -1]), waves, strides=[HOP])
+    filters = np.concatenate([waves.real, waves.imag])[:, None]
+    x = g.Conv(g.Reshape(x, [1, 1, -1]), filters, strides=[HOP])
     x = g.MatMul(np.tile(mel_filters(bands).numpy(), 2), g.Mul(x, x))
     x = g.Div(g.Log(g.Max(x, 1e-10)), math.log(10))
     return g.Div(g.Add(g.Max(x, g.Sub(g.ReduceMax(x), 8.0)), 4.0), 4.0)
