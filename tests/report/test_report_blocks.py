@@ -17,7 +17,7 @@ from intona.report.charts import (
 )
 from intona.report.page import Section, write_page
 from intona.report.svg import round_ticks
-from intona.report.tabular import PValue, Table, ends_of, with_interval
+from intona.report.tabular import PValue, Table, ends_of, markdown_text, with_interval
 from intona.report.wrapping import wrapped
 
 HEADING = Heading("figure", "Title", "demo (synthetic)")
@@ -48,7 +48,7 @@ def test_people_see_a_score_and_its_interval_in_one_cell_and_programs_in_three()
     assert table.markdown().splitlines()[2:] == [
         "| Name | UAR | a | b low | b high |",
         "| --- | --- | ---: | ---: | ---: |",
-        r"| x | 0.50 \[0.25, 0.75\] | 1 \[0, 4\] | 2 | 3 |",
+        "| x | 0.50 [0.25, 0.75] | 1 [0, 4] | 2 | 3 |",
         "| y | 0.50 | – | 2 | 3 |",
     ]
     assert table.csv().splitlines()[:2] == [
@@ -91,8 +91,9 @@ def test_markdown_escapes_text():
         "| Name | p |",
         "| --- | ---: |",
         r"| =A1\|\<b\> | \<0.001 |",
-        r"| \[x\]\\input{a\_b} -- | – |",
+        r"| \[x\]\\input{a_b} -- | – |",
     ]
+    assert markdown_text("_a_ b__c [1, 2](link)") == r"\_a\_ b\_\_c \[1, 2\](link)"
 
 
 def test_csv_is_unrounded_and_holds_no_formula():
