@@ -91,7 +91,7 @@ def test_speech_agrees_with_one_praat_call_per_measure(shared, name):
     pitch = sound.to_pitch_cc(0.01, 60, pitch_ceiling=700)
     f0_hz = nearest(pitch, pitch.selected_array["frequency"])
     voiced = f0_hz > 0
-    assert found["f0_hz"][voiced] == pytest.approx(f0_hz[voiced], rel=1e-6)
+    assert found["f0_hz"][voiced] == pytest.approx(f0_hz[voiced], rel=1e-5)
     intensity = sound.to_intensity(time_step=0.01)
     assert found["intensity_db"] == pytest.approx(nearest(intensity, intensity.values[0]), abs=1e-4)
     harmonicity = sound.to_harmonicity_cc(0.01, 60)

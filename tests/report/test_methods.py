@@ -77,7 +77,9 @@ def test_a_start_is_named_by_its_corpora():
 
 @pytest.mark.parametrize("key", SETTINGS)
 def test_every_setting_changes_the_paragraph(key):
-    assert paragraph(f"{key}={other_value(key, SETTINGS[key])}") != paragraph()
+    models = ["svm"] if key == "adapt.speaker" else MODELS  # Fine-tuning refuses it.
+    changed = paragraph(f"{key}={other_value(key, SETTINGS[key])}", models=models)
+    assert changed != paragraph(models=models)
 
 
 def test_a_subset_of_columns_is_stated():
