@@ -1,5 +1,5 @@
-"""The Tibetan paper's job: gcn_bilstm on 6,000 three-second clips over five folds, from a cold
-cache and with the defaults. The ratio is 30 minutes over the time taken.
+"""Everyday training at the Tibetan paper's size: gcn_bilstm on 6,000 three-second clips over five
+folds, from a cold cache. The ratio is 30 minutes over the time taken.
 """
 
 import tempfile
