@@ -8,7 +8,7 @@ CASES := $(PEERS) robustness formats startup interfaces workers scale tibetan in
 
 setup: .venv/.installed
 
-# PYTHON=... names the interpreter. The default is python3.11, or else one that uv supplies.
+# PYTHON=... names the interpreter. The default is that of .python-version, or else one that uv supplies.
 venv:
 	@sh scripts/venv.sh $(PYTHON)
 
@@ -21,7 +21,7 @@ venv:
 	touch $@
 
 run: setup
-	VIRTUAL_ENV= $(BIN)/python scripts/run.py
+	VIRTUAL_ENV= $(BIN)/dvc repro
 
 lint: setup
 	$(BIN)/ruff check

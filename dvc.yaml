@@ -47,7 +47,7 @@ stages:
         - data/features/${item}
 
   graphs:
-    desc: Build the graphs' edge weights with DGL, for the active models that have a graph.
+    desc: Build the graphs' edge weights, for the active models that have a graph.
     cmd: sh stages/run graphs
     deps: [data/plans/graphs]
     outs: [data/graphs]

@@ -1,4 +1,4 @@
-"""Build each active model's edge weights. Without a graph model, DGL is not needed."""
+"""Build each active model's edge weights."""
 
 from intona.api import build_graphs
 from intona.config.places import GRAPHS

@@ -62,7 +62,7 @@ def require_emotions(config: Config) -> None:
 
 
 def build_graphs(models: Iterable[ModelSpec]) -> Arrays:
-    """The edge weights of those models and members that have a graph. Only they need DGL."""
+    """The edge weights of those models and members that have a graph."""
     graphs = (item for model in with_members(models) for item in model.graphs.items())
     return {key: graph_weights(settings) for key, settings in graphs}
 
@@ -139,16 +139,17 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
 
 
 def _read_trial(corpus: Corpus, names: Sequence[str], config: Config, scored: bool) -> Trial:
-    """An unknown name, a model for another target, or a missing DGL is refused before the corpus
-    is read. Without names, the setting `models` gives those that can learn the target.
+    """An unknown name or a model for another target is refused before the corpus is read.
+
+    Without names, the setting `models` gives those that can learn the target.
     """
     protocol_named(config.split.protocol)
-    graphs = build_graphs(models := model_specs(names or able_models(config), config))
+    models = model_specs(names or able_models(config), config)
     say_paper(config)
     say_left_out(names or config.models, models, config)
     manifest = read_corpus(corpus, config)
     folds = make_folds(manifest, config.split) if scored else []
-    planned = _checked(Trial(manifest, config, models, folds, graphs))
+    planned = _checked(Trial(manifest, config, models, folds, build_graphs(models)))
     if not scored and started(models):  # It may refuse, which should not wait for the features.
         unheard_validation(manifest, models, whole_corpus(manifest, config.split), config)
     for warning in audit(manifest, [(f.name, f.train, f.test) for f in folds]).warnings:

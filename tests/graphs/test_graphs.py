@@ -1,14 +1,12 @@
 import itertools
-import sys
 
 import numpy as np
 import pytest
 import torch
 
-from intona.graphs.build import GraphSettings, build_weights, frame_graph
+from intona.graphs.build import GraphSettings, graph_weights
 from intona.models.networks.graph_layers import FrameGraphs, GraphLayer
 from intona.models.networks.layers import frame_mask
-from intona.runtime.errors import IntonaError
 
 LENGTHS = [1, 2, 3, 4, 5, 6, 11]
 SHAPES = list(itertools.product(["chain", "cycle"], [False, True]))
@@ -36,7 +34,7 @@ def dense(nodes, settings):
 def run_layer(settings):
     torch.manual_seed(0)
     layer, x = GraphLayer(3, 4), torch.randn(len(LENGTHS), 12, 3, requires_grad=True)
-    graphs = FrameGraphs(torch.tensor(build_weights(settings)), torch.tensor(LENGTHS), 12)
+    graphs = FrameGraphs(torch.tensor(graph_weights(settings)), torch.tensor(LENGTHS), 12)
     y = layer(x.flatten(0, 1), graphs).view(len(LENGTHS), 12, 4)
     return layer, x, y * frame_mask(y, torch.tensor(LENGTHS))
 
@@ -56,21 +54,18 @@ def test_the_layer_and_its_gradient_equal_the_dense_form(topology, directed, pro
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("propagation", "norm"), [("kipf", "both"), ("sum", "none")])
-@pytest.mark.parametrize(("topology", "directed"), SHAPES)
-def test_the_layer_equals_dgl_graphconv(topology, directed, propagation, norm):
-    settings = GraphSettings(topology, directed, propagation)
-    layer, x, ours = run_layer(settings)
-    from dgl.nn import GraphConv
+@pytest.mark.parametrize("propagation", ["kipf", "sum"])
+@pytest.mark.parametrize(("topology", "directed"), [s for s in SHAPES if s != ("chain", True)])
+def test_the_layer_equals_torch_geometric(topology, directed, propagation):
+    """It divides by the edges into both ends, which differs for a directed chain alone."""
+    from torch_geometric.nn import GCNConv
 
-    reference = GraphConv(3, 4, norm, activation=torch.relu)
-    reference.load_state_dict({"weight": layer.linear.weight.T, "bias": layer.linear.bias})
+    layer, x, ours = run_layer(GraphSettings(topology, directed, propagation))
+    reference = GCNConv(3, 4, normalize=propagation == "kipf")
+    reference.load_state_dict({"lin.weight": layer.linear.weight, "bias": layer.linear.bias})
     for i, nodes in enumerate(LENGTHS):
-        expected = reference(frame_graph(nodes, settings), x[i, :nodes])
+        if directed and nodes == 2:  # Too short to close, so a directed chain.
+            continue
+        joined = torch.tensor(dense(nodes, GraphSettings(topology, directed, "sum")))
+        expected = reference(x[i, :nodes], joined.T.nonzero().T).relu()
         torch.testing.assert_close(ours[i, :nodes], expected)
-
-
-def test_without_dgl_the_fix_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dgl", None)
-    with pytest.raises(IntonaError, match=r"Python 3\.11"):
-        build_weights(GraphSettings("chain", False, "kipf"))

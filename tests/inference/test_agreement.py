@@ -125,7 +125,7 @@ def test_prediction_needs_none_of_the_training_libraries(tmp_path):
     bundle, _, _ = fitted("gcn_bilstm", tiny(), tmp_path)
     code = (
         "import sys, intona; assert intona.load(sys.argv[1]).predict(sys.argv[2]).speech;"
-        "print({'dgl', 'sklearn', 'mlflow', 'matplotlib', 'transformers'} & set(sys.modules))"
+        "print({'sklearn', 'mlflow', 'matplotlib', 'transformers'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, bundle, files()[0]])
     assert printed.strip() == b"set()"

@@ -39,7 +39,6 @@ def forbid(monkeypatch, module, name):
 
 
 def test_tibetan(tmp_path, monkeypatch):
-    pytest.importorskip("dgl")
     study = run_study("tibetan", "demo", tmp_path, with_overrides(CONFIG, ["model.loss=ce_center"]))
     random, speaker = (panel.evaluation for panel in study.panels)
     assert (len(random.models), len(speaker.models)) == (11, 14)

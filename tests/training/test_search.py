@@ -148,7 +148,6 @@ def test_a_rating_is_searched_by_its_ccc(trial, features, demo):
 
 
 def test_each_candidate_gets_its_own_graph(trial, features):
-    pytest.importorskip("dgl")
     searched = trial("gcn", "graph.propagation=[kipf,laplacian]")
     planner, (model,) = fitting.Planner(searched, features), searched.models
     for name in "kipf", "laplacian":

@@ -1,1 +1,1 @@
-"""Graphs over frames, built with DGL and handed on as tensors."""
+"""Graphs over frames, handed on as tables of edge weights."""

@@ -10,7 +10,7 @@ from intona.runtime.errors import IntonaError
 
 PINS = "requirements-intona.txt"
 _LIBRARIES = (
-    *("numpy", "scipy", "scikit-learn", "torch", "dgl", "transformers", "pyworld"),
+    *("numpy", "scipy", "scikit-learn", "torch", "transformers", "pyworld"),
     *("praat-parselmouth", "python_speech_features", "soundfile", "soxr", "av"),
     *("silero-vad", "onnxruntime"),
 )
