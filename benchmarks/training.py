@@ -1,14 +1,16 @@
 """An epoch of gcn_bilstm on EmoDB against the textbook version of the same size, on one core.
 
-The textbook version batches prebuilt graphs with dgl.batch, and uses GraphConv, a packed
-bidirectional nn.LSTM and torch's AdamW on shuffled batches, in float32. It is spared Intona's
+The textbook version joins a batch's graphs in one sparse matrix, as graph libraries do, and uses a
+packed bidirectional nn.LSTM and torch's AdamW on shuffled batches, in float32. It is spared Intona's
 other work: standardising, augmenting and clipping gradients. Intona trains in bfloat16 where the
 processor has it, so it is timed in float32 too. The sides take turns, and each one's best epoch
 counts. First comes the paper's network, in which every frame is a step; the last line is the ratio
 on default settings, where both sides pool frames before the LSTM.
 """
 
+import copy
 import time
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -19,7 +21,6 @@ from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from benchmarks.harness import emodb_folder, finish, network_task
 from intona import api
-from intona.graphs.build import frame_graph
 from intona.models.networks.layers import mean_and_std
 from intona.models.networks.loop import Trainer, new_network
 from intona.runtime.devices import has_bfloat16
@@ -30,17 +31,25 @@ from intona.settings import load_config
 REPEATS = 5
 
 
+class Chain(NamedTuple):
+    frames: torch.Tensor
+    edges: torch.Tensor
+    weights: torch.Tensor
+
+    @classmethod
+    def of(cls, frames):
+        """With self-loops, and Kipf and Welling's normalisation."""
+        joined = torch.ones(len(frames), len(frames)).triu(-1).tril(1)
+        roots = joined.sum(1).rsqrt()
+        matrix = (roots[:, None] * joined * roots).to_sparse()
+        return cls(frames, matrix.indices(), matrix.values())
+
+
 class Textbook(nn.Module):
     def __init__(self, ours):
-        from dgl.nn import GraphConv
-
         super().__init__()
         body = ours.body
-        self.convolutions = nn.ModuleList()
-        for layer in body.local:
-            weight = layer.linear.weight.T
-            self.convolutions.append(GraphConv(*weight.shape, activation=F.relu))
-            self.convolutions[-1].load_state_dict({"weight": weight, "bias": layer.linear.bias})
+        self.convolutions = nn.ModuleList(copy.deepcopy(layer.linear) for layer in body.local)
         self.lstm = nn.LSTM(body.width, body.width, batch_first=True, bidirectional=True)
         back = {f"{k}_reverse": v for k, v in body.bilstm.back.state_dict().items()}
         self.lstm.load_state_dict(body.bilstm.ahead.state_dict() | back)
@@ -48,13 +57,14 @@ class Textbook(nn.Module):
         self.pool = body.pool_frames
 
     def forward(self, graphs):
-        import dgl
-
-        batch = dgl.batch(graphs)
-        x = batch.ndata["x"]
-        for convolve in self.convolutions:
-            x = convolve(batch, x)
-        sequences = x.split(batch.batch_num_nodes().tolist())
+        sizes = [len(graph.frames) for graph in graphs]
+        firsts, x = np.cumsum([0, *sizes[:-1]]), torch.cat([graph.frames for graph in graphs])
+        edges = torch.cat([g.edges + first for g, first in zip(graphs, firsts, strict=True)], 1)
+        weights = torch.cat([graph.weights for graph in graphs])
+        joined = torch.sparse_coo_tensor(edges, weights, is_coalesced=True, check_invariants=False)
+        for linear in self.convolutions:
+            x = linear(torch.sparse.mm(joined, x)).relu()
+        sequences = x.split(sizes)
         if self.pool > 1:
             padded = [F.pad(s, (0, 0, 0, -len(s) % self.pool)) for s in sequences]
             sequences = [s.unflatten(0, (-1, self.pool)).mean(1) for s in padded]
@@ -72,9 +82,7 @@ def cpu_seconds(function):
 def compare(task, config):
     clips, settings, rows = task.data.clips, task.training, np.arange(len(task.labels))
     ours = new_network(task, rows)
-    graphs = [frame_graph(int(nodes), config.graph) for nodes in clips.lengths]
-    for row, graph in enumerate(graphs):
-        graph.ndata["x"] = ours.batch([clips[row]])[0][0, : graph.num_nodes()]
+    graphs = [Chain.of(ours.batch([clips[row]])[0][0, : clips.lengths[row]]) for row in rows]
     theirs = Textbook(ours).eval()
     with torch.no_grad():
         outputs = ours.eval()(*ours.batch([clips[row] for row in range(32)]))[0]

@@ -11,11 +11,18 @@ from intona.runtime import devices
 from intona.runtime.errors import IntonaError
 
 
-def test_torch_is_imported_only_if_its_build_could_use_a_gpu():
-    code = "from intona.runtime.devices import *; import sys\n"
-    code += "resolve_device('auto'); print(*sys.modules)"
+@pytest.mark.parametrize(("cuda", "driver"), [(None, True), ("13.2", False), ("13.2", True)])
+def test_torch_is_imported_only_if_its_build_and_the_driver_could_use_a_gpu(cuda, driver):
+    code = f"""
+import ctypes, sys, types
+from intona.runtime import devices
+devices.runpy = types.SimpleNamespace(run_path=lambda path: dict(cuda={cuda!r}, hip=None))
+devices.ctypes = types.SimpleNamespace(CDLL=lambda name: {driver} or ctypes.CDLL("no-" + name))
+devices.resolve_device("auto")
+print(*sys.modules)
+"""
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert (b"torch" in loaded.split()) == bool(torch.version.cuda or torch.version.hip)
+    assert (b"torch" in loaded.split()) == bool(cuda and driver)
 
 
 @pytest.fixture

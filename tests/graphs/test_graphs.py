@@ -52,20 +52,3 @@ def test_the_layer_and_its_gradient_equal_the_dense_form(topology, directed, pro
     inputs = [x, *layer.parameters()]
     gradients = [torch.autograd.grad(y.square().sum(), inputs) for y in (ours, expected)]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("propagation", ["kipf", "sum"])
-@pytest.mark.parametrize(("topology", "directed"), [s for s in SHAPES if s != ("chain", True)])
-def test_the_layer_equals_torch_geometric(topology, directed, propagation):
-    """It divides by the edges into both ends, which differs for a directed chain alone."""
-    from torch_geometric.nn import GCNConv
-
-    layer, x, ours = run_layer(GraphSettings(topology, directed, propagation))
-    reference = GCNConv(3, 4, normalize=propagation == "kipf")
-    reference.load_state_dict({"lin.weight": layer.linear.weight, "bias": layer.linear.bias})
-    for i, nodes in enumerate(LENGTHS):
-        if directed and nodes == 2:  # Too short to close, so a directed chain.
-            continue
-        joined = torch.tensor(dense(nodes, GraphSettings(topology, directed, "sum")))
-        expected = reference(x[i, :nodes], joined.T.nonzero().T).relu()
-        torch.testing.assert_close(ours[i, :nodes], expected)

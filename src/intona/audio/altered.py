@@ -68,10 +68,11 @@ def _echoing(samples: Floats, rng: np.random.Generator) -> Floats:
     from scipy.fft import irfft, rfft
 
     fading_s, tail_db = np.exp(rng.uniform(np.log(0.3), np.log(3))), rng.uniform(-3, 15)
-    time_s = np.arange(round(0.7 * fading_s * RATE_HZ)) / RATE_HZ
+    time_s = np.arange(round(0.7 * fading_s * RATE_HZ), dtype=np.float32) / RATE_HZ
     size, hz = _frequencies_hz(len(samples) + len(time_s))
     noise, treble = _coloured(len(time_s), 3, rng), hz**2 / (hz**2 + 2500**2)
-    slow, fast = (rfft(noise * 1e-3 ** (time_s / (fading_s * k)), size) for k in (1, 0.6))
+    decay = time_s * np.float32(np.log(1e-3) / fading_s)
+    slow, fast = rfft(noise * np.exp([decay, decay / 0.6]), size)
     spectrum = rfft(samples, size)
     tail = spectrum * (slow + treble * (fast - slow))
     tail *= 10 ** (tail_db / 20) * np.sqrt(
@@ -92,7 +93,7 @@ def _with_sounds(samples: Floats, rng: np.random.Generator) -> Floats:
     sound = _coloured(len(samples), 6, rng)
     if rng.random() < 0.4:
         pitch_hz = 100 * 2 ** (rng.uniform(0, 3) + rng.uniform(0, 0.3) * wandering(4))
-        phase = 2 * np.pi * np.cumsum(pitch_hz) / RATE_HZ
+        phase = (np.cumsum(pitch_hz) / RATE_HZ % 1 * 2 * np.pi).astype(np.float32)
         count = min(16, int(RATE_HZ / 2 / pitch_hz.max()))
         tone = sum(rng.random() ** 2 * np.sin(k * phase) for k in range(1, count + 1))
         sound = tone + rng.uniform(0, 0.5) * sound

@@ -13,7 +13,7 @@ from intona.config.schema import RunConfig
 from intona.corpus.manifest import Utterance
 from intona.runtime.arrays import Arrays, Floats
 from intona.runtime.keys import code_key, digest
-from intona.runtime.storage import cache_root, read_entry, remember
+from intona.runtime.storage import cache_root, read_entry, remember, remembered
 from intona.runtime.workers import map_items, one_thread
 
 
@@ -75,15 +75,14 @@ def with_copies(
     distinct = sorted({u.digest: u for u in rows}.values(), key=lambda u: u.digest)
     if len(distinct) < 2:
         return list(rows)
-    path = _entry([u.digest for u in distinct])
-    if (entry := read_entry(path)) is None:
+
+    def compared() -> Arrays:
         prints = fingerprints(distinct, roots, run, fresh)
         with one_thread():
-            firsts = same_sounds(
-                prints,
-                lambda i: _samples(roots[distinct[i].corpus], distinct[i]),
-            )
-        remember(path, entry := {"firsts": firsts})
+            firsts = same_sounds(prints, lambda i: _samples(roots[distinct[i].corpus], distinct[i]))
+        return {"firsts": firsts}
+
+    entry = remembered(_entry([u.digest for u in distinct]), compared)
     copy_of = {
         u.digest: distinct[first].digest
         for u, first in zip(distinct, entry["firsts"].tolist(), strict=True)

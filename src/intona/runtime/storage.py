@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -79,6 +79,13 @@ def read_entry(path: Path) -> Arrays | None:
             return dict(entry)
     except Exception:  # Damaged bytes raise many kinds of error, and all mean "compute it again".
         return None
+
+
+def remembered(path: Path, compute: Callable[[], Arrays]) -> Arrays:
+    """A cache entry that only saves time, computed if it is absent."""
+    if (entry := read_entry(path)) is None:
+        remember(path, entry := compute())
+    return entry
 
 
 @contextmanager

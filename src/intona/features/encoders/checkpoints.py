@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -20,9 +19,10 @@ from intona.features.encoders.weights import (
     preprocessing,
     weight_files,
 )
+from intona.runtime.arrays import Arrays
 from intona.runtime.errors import IntonaError
 from intona.runtime.keys import digest
-from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.runtime.storage import cache_root, remembered
 
 _MOST_LAYERS = 8  # Neighbouring layers of a deep encoder say much the same.
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech-sat")
@@ -64,13 +64,12 @@ def _content_digest(file: Path) -> str:
     """Remembered while the file is unchanged, since hashing the weights takes seconds."""
     status = file.stat()
     seen = [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    path = cache_root() / "checkpoints" / digest(seen)
-    if (entry := read_entry(path)) is None:
+
+    def hashed() -> Arrays:
         with file.open("rb") as stream:
-            entry = {"sha256": np.array(hashlib.file_digest(stream, "sha256").hexdigest())}
-        with suppress(OSError):  # Prediction needs no cache.
-            write_arrays(path, entry)
-    return str(entry["sha256"])
+            return {"sha256": np.array(hashlib.file_digest(stream, "sha256").hexdigest())}
+
+    return str(remembered(cache_root() / "checkpoints" / digest(seen), hashed)["sha256"])
 
 
 def _revision(folder: Path, weights: list[Path]) -> str:

@@ -2,17 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from intona.features.encoders.checkpoints import Checkpoint
-from intona.runtime.arrays import Floats
+from intona.runtime.arrays import Arrays, Floats
 from intona.runtime.devices import has_bfloat16, resolve_device
 from intona.runtime.keys import code_key, digest
 from intona.runtime.onnx_graph import session
-from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.runtime.storage import cache_root, remembered
 
 if TYPE_CHECKING:
     from torch import Tensor, dtype
@@ -31,14 +30,14 @@ def device_and_dtype(checkpoint: Checkpoint) -> tuple[str, "dtype"]:
 
 def _whisper_in_int8(checkpoint: Checkpoint) -> Encoder:
     """The graph is cached, since making it takes seconds, and torch."""
-    key = digest(checkpoint, code_key("intona.features.encoders.whisper_graph"))
-    if (entry := read_entry(path := cache_root() / "encoders" / f"{key}.npz")) is None:
+
+    def made() -> Arrays:
         from intona.features.encoders.whisper_graph import serialised
 
-        entry = {"model": np.frombuffer(serialised(checkpoint), np.uint8)}
-        with suppress(OSError):  # Prediction needs no cache.
-            write_arrays(path, entry)
-    model = session(entry.pop("model").tobytes())
+        return {"model": np.frombuffer(serialised(checkpoint), np.uint8)}
+
+    key = digest(checkpoint, code_key("intona.features.encoders.whisper_graph"))
+    model = session(remembered(cache_root() / "encoders" / f"{key}.npz", made)["model"].tobytes())
     return lambda samples: model.run(None, {"samples": samples})[0]
 
 

@@ -8,7 +8,7 @@ every clip in place of the real thing.
 import functools
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -18,9 +18,9 @@ from torch import Tensor
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.encoders.dense import Dense, dense
 from intona.features.encoders.weights import CONFIG, description, tensors
-from intona.runtime.arrays import RATE_HZ
+from intona.runtime.arrays import RATE_HZ, Arrays
 from intona.runtime.keys import code_key, digest
-from intona.runtime.storage import cache_root, read_entry, write_arrays
+from intona.runtime.storage import cache_root, remembered
 from intona.runtime.workers import one_thread
 
 FFT, HOP = 400, 160
@@ -132,21 +132,11 @@ class Whisper:
             self.layers = [Layer(read, i, heads, dtype) for i in range(checkpoint.layers[-1])]
         self.bands, self.kept = about["num_mel_bins"], checkpoint.layers
         self.device, self.dtype = device, dtype
-        self.padding = self._padding(checkpoint)
+        self.checkpoint = checkpoint
 
-    def _padding(self, checkpoint: Checkpoint) -> _Context:
-        """Cached: the one padded run costs as much as a minute of speech."""
-        key = digest(checkpoint, self.device, str(self.dtype), code_key(__name__))
-        path = cache_root() / "padding" / key
-        if (entry := read_entry(path)) is None:
-            # A burst of noise sets the level of the padding as a prepared clip's peak would.
-            lead = torch.randn(RATE_HZ // 10, generator=torch.Generator().manual_seed(0)) * 0.3
-            with one_thread():
-                pairs = self.run(lead, STEPS, remember=True)[1]
-            entry = {"pairs": torch.stack([torch.stack(p) for p in pairs]).float().cpu().numpy()}
-            with suppress(OSError):  # Prediction needs no cache.
-                write_arrays(path, entry)
-        return [(k, v) for k, v in torch.from_numpy(entry["pairs"]).to(self.device, self.dtype)]
+    @functools.cached_property
+    def padding(self) -> _Context:
+        return stored_padding(self.checkpoint, self.device, self.dtype)
 
     def run(
         self, samples: Tensor, steps: int, context: _Context | None = None, remember: bool = False
@@ -176,3 +166,18 @@ class Whisper:
         spoken = -(-len(samples) // (2 * HOP))
         steps = min(STEPS, (spoken // TAIL_STEPS + 2) * TAIL_STEPS)
         return self.run(samples, steps, self.padding)[0][:, :spoken]
+
+
+def stored_padding(checkpoint: Checkpoint, device: str, dtype: torch.dtype) -> _Context:
+    """Each layer's thinned keys and values. Cached: they cost as much as a minute of speech."""
+
+    def computed() -> Arrays:
+        # A burst of noise sets the level of the padding as a prepared clip's peak would.
+        lead = torch.randn(RATE_HZ // 10, generator=torch.Generator().manual_seed(0)) * 0.3
+        with one_thread():
+            pairs = Whisper(checkpoint, device, dtype).run(lead, STEPS, remember=True)[1]
+        return {"pairs": torch.stack([torch.stack(p) for p in pairs]).float().cpu().numpy()}
+
+    key = digest(checkpoint, device, str(dtype), code_key(__name__))
+    pairs = remembered(cache_root() / "padding" / key, computed)["pairs"]
+    return [(k, v) for k, v in torch.from_numpy(pairs).to(device, dtype)]

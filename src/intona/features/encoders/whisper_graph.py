@@ -14,10 +14,10 @@ from intona.features.encoders.whisper import (
     STEPS,
     TAIL_STEPS,
     THINNING,
-    Whisper,
     layer_weights,
     mel_filters,
     reading,
+    stored_padding,
 )
 from intona.runtime.arrays import Floats
 from intona.runtime.onnx_graph import Graph, Value
@@ -60,7 +60,7 @@ def states(g: Graph, samples: Value, checkpoint: Checkpoint) -> Value:
     """The kept layers, [layers, steps, width], for one window of 0.1 to 30 s."""
     linear = int8.product if checkpoint.precision == "int8" else _exact
     with torch.inference_mode():
-        padding = Whisper(checkpoint, "cpu", torch.float32).padding
+        padding = stored_padding(checkpoint, "cpu", torch.float32)
     spoken = g.Div(g.Add(g.Shape(samples), 2 * HOP - 1), 2 * HOP)
     steps = g.Min(g.Mul(g.Add(g.Div(spoken, TAIL_STEPS), 2), TAIL_STEPS), STEPS)
     first = g.Div(g.Add(steps, THINNING - 1), THINNING)

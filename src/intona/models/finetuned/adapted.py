@@ -13,7 +13,7 @@ from intona.features.encoders.checkpoints import Checkpoint
 from intona.features.encoders.dense import Dense, dense
 from intona.features.encoders.frames import STEPS_PER_FRAME
 from intona.features.encoders.running import device_and_dtype
-from intona.features.encoders.whisper import STEPS, THINNING, Layer, Whisper, reading
+from intona.features.encoders.whisper import STEPS, THINNING, Layer, reading, stored_padding
 from intona.features.store import Clips
 from intona.models.interface import Output
 from intona.runtime.arrays import Arrays, Floats
@@ -71,7 +71,7 @@ def attend(qkv: Tensor, stored: tuple[Tensor, Tensor], steps: Tensor) -> Tensor:
 
 @functools.lru_cache(maxsize=1)
 def _padding(checkpoint: Checkpoint) -> list[tuple[Tensor, Tensor]]:
-    return Whisper(checkpoint, *device_and_dtype(checkpoint)).padding[checkpoint.layers[0] :]
+    return stored_padding(checkpoint, *device_and_dtype(checkpoint))[checkpoint.layers[0] :]
 
 
 class Adapted(nn.Module):

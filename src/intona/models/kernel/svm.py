@@ -21,10 +21,10 @@ from intona.models.kernel.levels import with_levels
 from intona.models.kernel.tuning import (
     Solver,
     answers,
+    factored,
     fit_scaler,
     least_squares,
     part_count,
-    penalised_solution,
     scaled,
     training_parts,
     tune,
@@ -121,7 +121,7 @@ def _fixed_size(task: Task, scaler: Arrays, cost: float) -> Arrays:
         design = np.pad(design, ((0, 0), (0, 1)), constant_values=1) * roots
         system += design.T @ design
         sums += design.T @ (with_levels(targets) * roots)
-    solution = penalised_solution(system, _JITTER / cost, sums).astype(np.float32)
+    solution = factored(system, _JITTER / cost)(sums).astype(np.float32)
     return {"supports": supports, "duals": solution[:-1], "bias": solution[-1]}
 
 

@@ -61,16 +61,12 @@ def factored(kernel: Floats, penalties: Floats | float) -> Callable[[Floats], Fl
     return lambda targets: np.asarray(cho_solve(factor, targets, check_finite=False))
 
 
-def penalised_solution(kernel: Floats, penalties: Floats | float, targets: Floats) -> Floats:
-    return factored(kernel, penalties)(targets)
-
-
 def least_squares(kernel: Floats, targets: Floats, penalty: Floats | float) -> Floats:
     """Class-weighted kernel ridge regression with a free bias: the least-squares SVM.
 
     A rating gets several outputs, which `answers` joins.
     """
-    duals = penalised_solution(kernel, penalty / row_weights(targets), with_levels(targets))
+    duals = factored(kernel, penalty / row_weights(targets))(with_levels(targets))
     # The solution for a target of 1, since each row's shares of the emotions or levels sum to 1.
     constant = (duals if targets.shape[1] > 1 else duals[:, 1:]).sum(1)
     bias = duals.sum(0) / constant.sum()
