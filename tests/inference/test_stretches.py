@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import intona
 from intona.audio.loading import RATE_HZ, load_audio
 from intona.audio.passages import Passage, utterance_of
-from intona.inference.recognizer import summary
+from intona.inference.outcomes import summary
 from intona.inference.stretches import Divider, Verdict, pooled
 
 SAD, BORED, ANGRY, OTHER = np.eye(4) * 0.996 + 0.001

@@ -20,8 +20,8 @@ from intona.audio.loading import RATE_HZ, load_audio
 from intona.cli import main
 from intona.corpus.ingest import listed
 from intona.corpus.locate import with_reading
+from intona.inference.outcomes import Result
 from intona.inference.predicting import Answer
-from intona.inference.recognizer import Result
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "annotations"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared/annotations")

@@ -80,7 +80,7 @@ def _print(cells: Sequence[object]) -> bool:
 
 def _plot(recognizer: "Recognizer", answers: Sequence["Answer"], out: Path) -> None:
     from intona.inference.card import headline
-    from intona.inference.recognizer import Segment
+    from intona.inference.outcomes import Segment
     from intona.report.timeline import WIDE_PX, answers_figure
     from intona.runtime.storage import write_text
 

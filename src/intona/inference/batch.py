@@ -10,7 +10,8 @@ from typing import Any
 from intona.audio.channels import MIX
 from intona.audio.loading import load_audio
 from intona.inference.inputs import Audio
-from intona.inference.recognizer import Recognizer, Result
+from intona.inference.outcomes import Result
+from intona.inference.recognizer import Recognizer
 from intona.inference.segments import Part
 from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.devices import resolve_device

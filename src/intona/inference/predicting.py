@@ -14,8 +14,9 @@ import numpy as np
 from intona.audio.loading import AudioError, TooLongError
 from intona.corpus.manifest import Utterance, describe
 from intona.inference.batch import predict_parts
+from intona.inference.outcomes import Result
 from intona.inference.ranking import MOST_ROWS, most_useful
-from intona.inference.recognizer import Recognizer, Result
+from intona.inference.recognizer import Recognizer
 from intona.inference.segments import (
     Failed,
     Part,

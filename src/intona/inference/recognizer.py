@@ -18,7 +18,7 @@ from intona.features.adaptation import LEAST_CLIPS, speaker_scale
 from intona.inference.bundle import bundle_key, read_bundle
 from intona.inference.inputs import Audio, Channel, blocks_of, chosen_channel, opening, samples_of
 from intona.inference.judge import Features, Judge, Scales
-from intona.inference.outcomes import NO_SPEECH, Result, Segment, summary
+from intona.inference.outcomes import Result, Segment, summary
 from intona.inference.stream import Stream
 from intona.inference.stretches import Divider, Verdict
 from intona.models.familiarity import MOST_FAMILIAR
@@ -26,8 +26,6 @@ from intona.runtime.arrays import RATE_HZ, Floats
 from intona.runtime.bundle_files import located
 from intona.runtime.errors import IntonaError
 from intona.settings import load_config
-
-__all__ = ["NO_SPEECH", "Recognizer", "Result", "Segment", "load", "summary"]
 
 _LONGEST_STRETCH_S = 30  # Of a timeline, whatever the training clips' length.
 Known = dict[bytes, Features]  # Features that are already extracted, by the `_key` of their speech.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from intona.inference.card import Card, Rating
-from intona.inference.recognizer import Segment
+from intona.inference.outcomes import Segment
 from intona.report.axes import row_edges, x_axis
 from intona.report.svg import (
     MARGIN,

@@ -15,7 +15,8 @@ from intona.features.grid import Grid
 from intona.features.pitch import track
 from intona.inference.card import Rating
 from intona.inference.inputs import chosen_channel
-from intona.inference.recognizer import Known, Recognizer, Result, Segment, summary
+from intona.inference.outcomes import Result, Segment, summary
+from intona.inference.recognizer import Known, Recognizer
 from intona.report.timeline import answers_figure, pitch_figure
 from intona.runtime.arrays import Floats
 

@@ -21,7 +21,8 @@ from starlette.responses import JSONResponse, Response
 from intona.audio.decoders.common import Block
 from intona.audio.decoders.piped import piped_blocks
 from intona.audio.loading import MAX_UTTERANCE_S
-from intona.inference.recognizer import Recognizer, Segment
+from intona.inference.outcomes import Segment
+from intona.inference.recognizer import Recognizer
 from intona.runtime.errors import IntonaError
 from intona.serve.analysis import Options, stretch_fields
 from intona.serve.endpoint import check_origin, options_of, receive_body
