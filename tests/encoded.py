@@ -15,7 +15,7 @@ def encode(target, codec, *tracks, rate_hz=48_000, picture_s=0, **container_sett
         video = container.add_stream("mpeg4", 10, width=16, height=16) if picture_s else None
         streams = [container.add_stream(codec, rate_hz, layout=layout) for layout in layouts]
         for stream in streams if codec == "wmav2" else ():
-            stream.bit_rate = 128_000
+            stream.cctx.bit_rate = 128_000
         for stream, samples, layout in zip(streams, tracks, layouts, strict=True):
             planes = np.ascontiguousarray(np.atleast_2d(samples.T), np.float32)
             frame = av.AudioFrame.from_ndarray(planes, format="fltp", layout=layout)

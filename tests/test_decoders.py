@@ -3,6 +3,7 @@
 import io
 import struct
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -99,6 +100,19 @@ def test_a_file_written_to_a_pipe_is_whole(saved, kind, codec):
     path = saved(*encode(Pipe(), codec, tone(200, 48_000, 8), format=kind))
     assert len(load_audio(path)) == pytest.approx(8 * RATE_HZ, abs=800)
     assert pitch_of(load_audio(path, 5, 6)) == 200
+
+
+def test_tags_need_not_be_utf8(tmp_path):
+    with av.open(path := tmp_path / "a.mka", "w", format="matroska") as container:
+        container.metadata["title"] = "cafe"
+        stream = container.add_stream("flac", 16_000, layout="mono")
+        stream.metadata["comment"] = "cafe"
+        frame = av.AudioFrame.from_ndarray(np.ones((1, 16_000), "h"), format="s16", layout="mono")
+        frame.sample_rate, frame.pts = 16_000, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert (data := path.read_bytes()).count(b"cafe") == 2
+    path.write_bytes(data.replace(b"cafe", "café".encode("latin-1")))
+    assert len(load_audio(path)) == 16_000
 
 
 def test_amr(saved):

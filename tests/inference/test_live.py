@@ -175,6 +175,7 @@ def test_tags_behind_the_samples_are_not_heard(talk, subtype, tmp_path):
     np.testing.assert_array_equal(decoded(data)[0], saved(plain, tmp_path))
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("format", "codec"),
     [
@@ -192,6 +193,20 @@ def test_other_formats_start_soon_and_give_the_samples_of_their_file(talk, forma
     (samples, needed), expected = decoded(data), saved(data, tmp_path)
     np.testing.assert_allclose(samples[: len(expected) - 500], expected[:-500], atol=1e-6)
     assert abs(len(samples) - len(expected)) < 800 and needed < len(data) / 3
+
+
+def test_a_compressed_wav_is_read_beyond_its_stated_length(talk):
+    data = wav(talk, subtype="IMA_ADPCM")
+    field = data.index(b"data") + 4
+    understated = data[:field] + struct.pack("<I", 1024) + data[field + 4 :]
+    assert len(decoded(understated)[0]) == pytest.approx(len(talk), abs=1024)
+
+
+@pytest.mark.parametrize("first", [4, 0x404, 0xC04])
+def test_samples_without_a_header_pass_for_no_rare_format(talk, first):
+    """With these first samples, FFmpeg finds the audio of a video game."""
+    with pytest.raises(intona.IntonaError, match="--rate 16000"):
+        decoded(struct.pack("<h", first) + wav(talk)[44:])
 
 
 def test_samples_without_a_header_need_their_rate(talk, tmp_path):

@@ -34,10 +34,8 @@ class Stream:
         self._mixer, self._resampler, self._finished = Mixer(), Resampler(), False
         self._voices = None if channel else Voices()
         self._uncompared: list[Floats] = []
-        self._kind, self._waiting_s = (
-            (0.0, 0),
-            0.0,
-        )  # Of those: their rate and channels, and length.
+        self._kind = 0.0, 0  # The rate and the channels of those blocks.
+        self._waiting_s = 0.0
 
     def _compare(self) -> None:
         """A file would be refused. A stream goes on, since it cannot be given again."""

@@ -32,6 +32,10 @@ _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _INDEX_BYTES = 2**28
 # A stream is told by its first bytes and started at once. FFmpeg would study 5 s of it first.
 _AT_ONCE = {"formatprobesize": "65536", "probesize": "32", "analyzeduration": "1"}
+# Among all of FFmpeg's formats, samples without a header now and then pass for some game's.
+_STREAMED = (
+    "aac,ac3,amr,asf,au,avi,caf,eac3,flac,flv,loas,matroska,mov,mp3,mpeg,mpegts,nut,ogg,sox,wav,wv"
+)
 _NO_STREAM = (
     "is in no format that can be read as it arrives. Send WAV, or give a file such as M4A or AIFF "
     "by its name. For samples without a header, give their rate, as in --rate 16000; they must be "
@@ -136,7 +140,7 @@ class _Track:
         if not stream.duration or (self.format == "mp3" and not stream.start_time):
             return None
         # FFmpeg distrusts the tag of MP3 files that were joined, and guesses from the file's size.
-        guessed_bytes = stream.duration * stream.time_base * (stream.bit_rate or 0) / 8
+        guessed_bytes = stream.duration * stream.time_base * (stream.cctx.bit_rate or 0) / 8
         size = container.size or 0  # A stream has none.
         if abs(size - (self.opening[0].pos or 0) - guessed_bytes) < _FRAME_BYTES:
             return None
@@ -233,14 +237,16 @@ def _audio_streams(path: Path, container: Any) -> list[Any]:
     return streams
 
 
-def ffmpeg_stream(name: Path, source: Any) -> Iterator[Block]:
+def ffmpeg_stream(name: Path, source: Any, is_wav: bool) -> Iterator[Block]:
     """The first audio track of a `source` that only has `read`, frame by frame."""
     import av
 
+    options = _options() | _AT_ONCE | {"format_whitelist": _STREAMED}
+    if is_wav:  # PyAV warns of an option that the format lacks.
+        options["ignore_length"] = "1"
     with ExitStack() as stack:
         try:
-            options = _options() | _AT_ONCE | {"ignore_length": "1"}  # That of a compressed WAV.
-            opened = av.open(source, "r", container_options=options, metadata_errors="ignore")
+            opened = av.open(source, "r", container_options=options)
             read = _Track(name, opened, _audio_streams(name, stack.enter_context(opened))[0])
         except av.FFmpegError:
             raise AudioError(name, _NO_STREAM) from None
@@ -256,10 +262,7 @@ def ffmpeg_recording(
     import av
 
     options = _options() | ({"indexmem": str(_INDEX_BYTES)} if segments else {})
-    with (
-        _explained(path),
-        av.open(source, "r", container_options=options, metadata_errors="ignore") as opened,
-    ):
+    with _explained(path), av.open(source, "r", container_options=options) as opened:
         container: Any = opened
         if container.format.name == "asf" and _asf_is_cut(source):
             raise AudioError(path, TRUNCATED)

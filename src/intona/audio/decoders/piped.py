@@ -91,11 +91,8 @@ def _samples(source: _Arriving, layout: dict[str, Any], header: bytes = b"") -> 
     source.read(len(header))
     while not (header and source.position == stated_end and _tags_follow(source, header)):
         left = stated_end - source.position
-        if not (
-            data := source.read(
-                left if frame <= left < _MOST_READ_BYTES else _MOST_READ_BYTES, frame
-            )
-        ):
+        most = left if frame <= left < _MOST_READ_BYTES else _MOST_READ_BYTES
+        if not (data := source.read(most, frame)):
             return
         samples, rate_hz = soundfile.read(
             io.BytesIO(data),
@@ -121,7 +118,7 @@ def piped_blocks(name: Path, read: Read, raw_rate_hz: int | None = None) -> Iter
     elif header and (layout := _wav_layout(header)):
         blocks = _samples(source, layout, header)
     else:
-        blocks = ffmpeg_stream(name, source)
+        blocks = ffmpeg_stream(name, source, is_wav=bool(header))
     if (first := next(blocks, None)) is None:
         raise AudioError(name, NO_SAMPLES)
     yield first
