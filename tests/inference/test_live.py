@@ -219,6 +219,18 @@ def test_samples_without_a_header_need_their_rate(talk, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("sample", "rate_hz", "cause"),
+    [(np.nan, 8000, "non-finite"), (1e30, 8000, "non-finite"), (0, 2000, "a sample rate of 2000")],
+)
+def test_a_stream_is_refused_in_the_words_for_its_file(sample, rate_hz, cause, tmp_path):
+    data = wav(np.r_[np.zeros(999), sample], rate_hz, "FLOAT")
+    with pytest.raises(intona.IntonaError, match=f"It has {cause}"):
+        decoded(data)
+    with pytest.raises(intona.IntonaError, match=f"saved has {cause}"):
+        saved(data, tmp_path)
+
+
+@pytest.mark.parametrize(
     ("arguments", "fix"),
     [
         ("-", "Add --timeline"),

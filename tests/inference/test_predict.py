@@ -48,6 +48,7 @@ def test_an_array_gives_what_its_file_gives(recognizer):
         (np.ones((2, 9000)), 16000, "Transpose"),
         (np.ones(0), 16000, "not empty"),
         (np.full(9000, np.nan), 16000, "not finite"),
+        (np.full(9000, 1e30), 16000, "overflow"),
         (np.ones(301 * 4000), 4000, "timeline"),
     ],
 )

@@ -9,7 +9,14 @@ import numpy as np
 
 from intona.audio.channels import MIX, Voices
 from intona.audio.conversion import Mixer, Resampler
-from intona.audio.decoders.common import FOREVER_S, NO_SAMPLES, AudioError, Block, Recording
+from intona.audio.decoders.common import (
+    FOREVER_S,
+    NO_SAMPLES,
+    AudioError,
+    Block,
+    Recording,
+    check_samples,
+)
 from intona.audio.decoders.kept import recording_from
 from intona.runtime.arrays import RATE_HZ, Floats
 
@@ -40,7 +47,6 @@ MAX_UTTERANCE_S = 300
 _END_TOLERANCE_S = 0.05  # Segment times are rounded when they are written down.
 _FULL_SCALE = 0.99  # The largest 8-bit sample is 0.992.
 SILENT_SWING = 1e-4  # Three steps of 16-bit audio.
-LARGEST_SAMPLE = 2.0**32  # Float files may be scaled like integers; beyond that, squares overflow.
 _WHERE_TO_CHOOSE = (
     "in a table's channel column, with -S ingest.channel=1, or for a prediction with --channel 1 "
     "(channel=1 in Python)"
@@ -124,8 +130,7 @@ def _blocks(
             if column >= samples.shape[1]:
                 raise ChannelError(path, "loses the chosen channel midway.", samples.shape[1])
             samples = samples[:, column : column + 1]
-        if not np.abs(samples).max(initial=0) < LARGEST_SAMPLE:
-            raise AudioError(path, "has non-finite or overflowing samples. Export it again.")
+        check_samples(path, samples)
         yield rate_hz, samples
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from intona.audio.channels import MIX, Voices, channel_named
+from intona.audio.decoders.common import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, in_bounds
 from intona.audio.loading import (
     MAX_UTTERANCE_S,
     how_to_choose,
@@ -24,7 +25,6 @@ Channel = int | str | None  # From 1, "left", "right" or "mix". None and "" choo
 
 _BLOCK_S = 30
 _MOST_CHANNELS = 32
-_LOWEST_RATE_HZ, _HIGHEST_RATE_HZ = 4_000, 768_000
 
 
 def chosen_channel(channel: Channel) -> str:
@@ -50,18 +50,18 @@ def columns_of(audio: Audio, may_be_empty: bool = False) -> Floats:
         raise IntonaError(
             f"The array is shaped {array.shape}. Transpose it to [samples, channels]."
         )
-    if not np.isfinite(array).all():
-        raise IntonaError("The array has samples that are not finite. Remove them.")
     if array.dtype.kind == "i":
         # Python's integers become int64, which is no format of audio: they are taken as 16-bit.
         array = array / 2 ** (15 if array.itemsize == 8 else 8 * array.itemsize - 1)
+    if not in_bounds(array):
+        raise IntonaError("The array has samples that are not finite, or overflow. Remove them.")
     return np.asarray(array if array.ndim == 2 else array[:, None], np.float32)
 
 
 def checked_rate(rate_hz: float | None, subject: str, example: str) -> float:
-    if rate_hz is None or not _LOWEST_RATE_HZ <= rate_hz <= _HIGHEST_RATE_HZ:
+    if rate_hz is None or not LOWEST_RATE_HZ <= rate_hz <= HIGHEST_RATE_HZ:
         raise IntonaError(
-            f"{subject} needs its sample rate, from {_LOWEST_RATE_HZ} to {_HIGHEST_RATE_HZ} Hz, "
+            f"{subject} needs its sample rate, from {LOWEST_RATE_HZ} to {HIGHEST_RATE_HZ} Hz, "
             f"as in {example}."
         )
     return rate_hz

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from intona.audio.decoders import ogg
-from intona.audio.decoders.common import TRUNCATED, AudioError, Block, Recording
+from intona.audio.decoders.common import TRUNCATED, AudioError, Block, Recording, check_rate
 from intona.audio.decoders.ffmpeg import ffmpeg_recording
 from intona.audio.decoders.libsndfile import logs_truncation, reads_exactly, sound_recording
 
-_RATES_HZ = range(4_000, 768_001)
 _HEAD_BYTES = 256
 # libsndfile's MP3 library complains of harmless tags on stderr, so it is not shown these.
 _MPEG = (b"ID3", b"\xff")
@@ -147,10 +146,5 @@ def open_recording(path: Path, track: int = 0, segments: bool = False) -> Iterat
             if len(spans) == 1
             else nullcontext(_chained(path, file, spans))
         ) as recording:
-            if recording.rate_hz not in _RATES_HZ:
-                raise AudioError(
-                    path,
-                    f"has a sample rate of {recording.rate_hz} Hz. Resample it to between "
-                    f"{_RATES_HZ[0]} and {_RATES_HZ[-1]} Hz.",
-                )
+            check_rate(path, recording.rate_hz)
             yield recording

@@ -5,13 +5,14 @@ length that a recorder could only guess. So plain WAV is read as samples behind 
 """
 
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from intona.audio.decoders.common import NO_SAMPLES, AudioError, Block
+from intona.audio.decoders.common import NO_SAMPLES, AudioError, Block, check_rate, check_samples
 from intona.audio.decoders.ffmpeg import ffmpeg_stream
 
 Read = Callable[[], bytes]  # Waits for some bytes. It gives none at the end.
@@ -121,5 +122,7 @@ def piped_blocks(name: Path, read: Read, raw_rate_hz: int | None = None) -> Iter
         blocks = ffmpeg_stream(name, source, is_wav=bool(header))
     if (first := next(blocks, None)) is None:
         raise AudioError(name, NO_SAMPLES)
-    yield first
-    yield from blocks
+    for rate_hz, samples in itertools.chain([first], blocks):
+        check_rate(name, rate_hz)
+        check_samples(name, samples)
+        yield rate_hz, samples

@@ -3,7 +3,8 @@
 import numpy as np
 from onnx import ModelProto
 
-from intona.audio.loading import LARGEST_SAMPLE, MAX_UTTERANCE_S
+from intona.audio.decoders.common import LARGEST_SAMPLE
+from intona.audio.loading import MAX_UTTERANCE_S
 from intona.features.encoders.checkpoints import Checkpoint
 from intona.inference.bundle import Bundle
 from intona.inference.export.judge_graph import Verdict, features, verdict
