@@ -175,6 +175,7 @@ def test_tags_behind_the_samples_are_not_heard(talk, subtype, tmp_path):
     np.testing.assert_array_equal(decoded(data)[0], saved(plain, tmp_path))
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("format", "codec"),
     [
@@ -194,6 +195,20 @@ def test_other_formats_start_soon_and_give_the_samples_of_their_file(talk, forma
     assert abs(len(samples) - len(expected)) < 800 and needed < len(data) / 3
 
 
+def test_a_compressed_wav_is_read_beyond_its_stated_length(talk):
+    data = wav(talk, subtype="IMA_ADPCM")
+    field = data.index(b"data") + 4
+    understated = data[:field] + struct.pack("<I", 1024) + data[field + 4 :]
+    assert len(decoded(understated)[0]) == pytest.approx(len(talk), abs=1024)
+
+
+@pytest.mark.parametrize("first", [4, 0x404, 0xC04])
+def test_samples_without_a_header_pass_for_no_rare_format(talk, first):
+    """With these first samples, FFmpeg finds the audio of a video game."""
+    with pytest.raises(intona.IntonaError, match="--rate 16000"):
+        decoded(struct.pack("<h", first) + wav(talk)[44:])
+
+
 def test_samples_without_a_header_need_their_rate(talk, tmp_path):
     data = wav(talk, 22050)
     np.testing.assert_array_equal(decoded(data[44:], rate_hz=22050)[0], saved(data, tmp_path))
@@ -201,6 +216,18 @@ def test_samples_without_a_header_need_their_rate(talk, tmp_path):
     for given_bytes, rate_hz, fix in (*faults, (data[:44], None, "holds no samples")):
         with pytest.raises(intona.IntonaError, match=fix):
             decoded(given_bytes, rate_hz=rate_hz)
+
+
+@pytest.mark.parametrize(
+    ("sample", "rate_hz", "cause"),
+    [(np.nan, 8000, "non-finite"), (1e30, 8000, "non-finite"), (0, 2000, "a sample rate of 2000")],
+)
+def test_a_stream_is_refused_in_the_words_for_its_file(sample, rate_hz, cause, tmp_path):
+    data = wav(np.r_[np.zeros(999), sample], rate_hz, "FLOAT")
+    with pytest.raises(intona.IntonaError, match=f"It has {cause}"):
+        decoded(data)
+    with pytest.raises(intona.IntonaError, match=f"saved has {cause}"):
+        saved(data, tmp_path)
 
 
 @pytest.mark.parametrize(
