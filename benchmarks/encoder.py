@@ -2,13 +2,14 @@
 
 import argparse
 import tempfile
+import time
 
 import ctranslate2
 import numpy as np
 import torch
 import transformers
 
-from benchmarks.harness import best_time, emodb_folder, finish
+from benchmarks.harness import emodb_folder, finish
 from intona.audio.level import prepare
 from intona.audio.loading import load_audio
 from intona.features.encoders.pooled import ENCODERS
@@ -18,7 +19,7 @@ from intona.runtime.devices import has_bfloat16
 from intona.runtime.workers import one_thread
 from intona.settings import load_config
 
-REPEATS, STEP = 2, 320
+REPEATS, STEP = 3, 320
 
 
 def pooled(states):
@@ -77,30 +78,35 @@ def main():
         config = load_config({"model.device": "cpu", "encoder.precision": precision})
         calls[f"Intona, {title}"] = Resolver(config).features(name).spec.extract
 
-    times, rows = {}, {}
-    with one_thread():
-        for title, call in calls.items():
-            call(clips[0])
-            run = lambda t=title, c=call: rows.update({t: [c(clip) for clip in clips]})  # noqa: E731
-            times[title] = best_time(run, REPEATS)
+    rows = {title: [None] * len(clips) for title in calls}
+
+    def timed(title, index):
+        start = time.perf_counter()
+        rows[title][index] = calls[title](clips[index])
+        return time.perf_counter() - start
+
+    with one_thread():  # The sides take turns, so that a busy host slows them alike.
+        turns = [[[timed(t, i) for t in calls] for i in range(len(clips))] for _ in range(REPEATS)]
+    times = dict(zip(calls, np.min(turns, 0).sum(0), strict=True))
 
     def distance(title, reference):
-        """The root mean square, in standard deviations of each column over the clips."""
+        """For the median column and the worst, in its standard deviations over the clips."""
         if title.startswith("CTranslate2"):
             return ""
         found, exact = np.vstack(rows[title]), np.vstack(rows[reference])
-        return f"{np.sqrt(np.mean((found - exact) ** 2 / exact.var(0, ddof=1))):.2f}"
+        columns = np.sqrt(np.mean((found - exact) ** 2, 0) / exact.var(0, ddof=1))
+        return f"{np.median(columns):.2f}, {columns.max():.1f}"
 
     print("| | x real time | x transformers | From the exact features | From Intona's float32 |")
-    for title, time in times.items():
-        speeds = sum(map(len, clips)) / RATE_HZ / time, times[peers[0]] / time
+    for title, taken in times.items():
+        speeds = sum(map(len, clips)) / RATE_HZ / taken, times[peers[0]] / taken
         distances = distance(title, peers[0]), distance(title, "Intona, float32")
         print(f"| {title} | {speeds[0]:.1f} | {speeds[1]:.1f} | {' | '.join(distances)} |")
     print(f"Intona stops after layer {checkpoint.layers[-1]}, and the peers run every layer.")
     if len(peers) > 1:
         print("CTranslate2 gives the last layer alone, so its features are not comparable.")
-        print(f"Against the fastest peer: {min(times[peer] for peer in peers) / time:.2f}")
-    finish(times[peers[0]] / time, "transformers")
+        print(f"Against the fastest peer: {min(times[peer] for peer in peers) / taken:.2f}")
+    finish(times[peers[0]] / taken, "transformers")
 
 
 if __name__ == "__main__":

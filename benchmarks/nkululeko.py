@@ -14,7 +14,7 @@ from intona.features.encoders.checkpoints import checkpoint_of
 from intona.runtime.outputs import csv_text
 from intona.settings import load_config
 
-PEER = ["nkululeko==1.14.1", "torch==2.13.0"]
+PEER = ["nkululeko==1.14.1"]
 SETTINGS = """\
 [EXP]
 root = ./

@@ -60,7 +60,7 @@ def test_it_is_a_class_balanced_logistic_regression_with_lighter_copies(monkeypa
         return np.c_[scaled(clips, state) * np.sqrt(shares / shares.sum()), np.ones(len(clips))]
 
     weights = np.outer([1, COPY_WEIGHT], compute_sample_weight("balanced", labels)).ravel()
-    reference = LogisticRegression(C=2 / head.PENALTY, fit_intercept=False, tol=1e-8)
+    reference = LogisticRegression(alpha=head.PENALTY / 2, fit_intercept=False, tol=1e-8)
     rows = np.vstack([design(clips) for clips in task.data.copies.values()])
     reference.fit(rows, np.tile(labels, 2), weights)
     new = clips_of(labels, 2)
