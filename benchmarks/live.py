@@ -4,12 +4,16 @@ Its quality is set beside that of the division that `predict` makes with a whole
 """
 
 import argparse
+import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import psutil
+import soundfile
 
 import intona
 from benchmarks.harness import emodb_folder, finish
@@ -27,6 +31,18 @@ CONDITIONS = {
     "Levels up to 30 dB apart": ((0.5, 2), 30, 60),
     "Noise at 15 dB SNR": ((0.5, 2), 0, 15),
 }
+# Run in the page: the seconds from the recorder's start to each stretch that is listed.
+WATCH = """() => {
+  const start = MediaRecorder.prototype.start;
+  MediaRecorder.prototype.start = function (...given) {
+    window.startMs = performance.now();
+    start.apply(this, given);
+  };
+  window.shownS = [];
+  new MutationObserver(() => {
+    while (shownS.length < heard.children.length) shownS.push((performance.now() - startMs) / 1e3);
+  }).observe(heard, { childList: true });
+}"""
 
 
 def talk(clips, pauses_s, gains_db, snr_db):
@@ -72,6 +88,39 @@ def delay_row(name, delays):
     return np.percentile(total_s, 95)
 
 
+def page_delays_s(bundle, samples):
+    """By the clock, from each stretch's end until the page lists it, with these as microphone."""
+    from playwright.sync_api import sync_playwright
+
+    serve = [Path(sys.executable).with_name("intona"), "serve", bundle, "--port", "0"]
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        soundfile.write(heard := Path(scratch, "heard.wav"), samples, RATE_HZ)
+        arguments = [
+            "--disable-background-networking",
+            "--use-fake-ui-for-media-stream",
+            "--use-fake-device-for-media-stream",
+            f"--use-file-for-fake-audio-capture={heard}",
+        ]
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=arguments
+        )
+        page, replies = browser.new_page(), []
+        page.on("response", lambda reply: "/live/" in reply.url and replies.append(reply))
+        with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                page.goto(server.stdout.readline())
+                page.wait_for_timeout(10_000)  # The server loads its model.
+                page.evaluate(WATCH)
+                page.click("#record")
+                page.wait_for_timeout(1000 * len(samples) / RATE_HZ)
+                shown_s = page.evaluate("shownS")
+                ends_s = [s["end"] for reply in replies[:] for s in reply.json()["timeline"]]
+            finally:
+                browser.close()
+                server.terminate()
+    return np.subtract(shown_s, ends_s[: len(shown_s)])
+
+
 def growth_mb(recognizer, samples, hours):
     stream, process, held_mb = recognizer.stream(RATE_HZ), psutil.Process(), []
     before, rounds = time.process_time(), int(np.ceil(hours * 3600 * RATE_HZ / len(samples)))
@@ -93,6 +142,7 @@ def main():
     parser.add_argument("--clips", type=int, default=200, help="in each condition")
     parser.add_argument("--hours", type=float, default=2, help="of audio, to watch the memory")
     parser.add_argument("--bundle", action="append", help="timed too; default: general")
+    parser.add_argument("--page", action="store_true", help="only time the page, in Chromium")
     args, config = parser.parse_args(), intona.load_config(["run.workers=1", "svm.copies=[]"])
     corpus = read_corpus(emodb_folder(), config)
     known = sorted({u.speaker for u in corpus.utterances})[::2]
@@ -100,6 +150,16 @@ def main():
     unheard = [row for row in rows if row[2] not in known]
     unheard = [unheard[i] for i in np.random.default_rng(0).permutation(len(unheard))[: args.clips]]
     clips, emotions = [load_audio(row[0]) for row in unheard], [row[1] for row in unheard]
+    usual, _ = talk(clips[:40], *next(iter(CONDITIONS.values())))
+    bundles = args.bundle or ["general"]
+    if args.page:
+        delays_s = np.concatenate([page_delays_s(bundle, usual) for bundle in bundles])
+        print(
+            f"{np.median(delays_s):.2f} s at the median and {delays_s.max():.2f} s at most. "
+            f"{np.sum(delays_s <= MOST_DELAY_S)} of {len(delays_s)} are within {MOST_DELAY_S} s."
+        )
+        finish(MOST_DELAY_S / np.percentile(delays_s, 95))
+        return
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "known.csv")
         table.write_text(
@@ -119,10 +179,9 @@ def main():
     print("\n| Seconds: median, most | Audio waited for | Computing | Together | Within 1 s |")
     print(f"|---|{'--:|' * 4}")
     usual_s = [delay_row("svm", delays)]
-    samples, _ = talk(clips[:40], *next(iter(CONDITIONS.values())))
-    for bundle in args.bundle or ["general"]:
-        usual_s.append(delay_row(bundle, followed(intona.load(bundle), samples)[1]))
-    grown_mb = growth_mb(recognizer, samples, args.hours)
+    for bundle in bundles:
+        usual_s.append(delay_row(bundle, followed(intona.load(bundle), usual)[1]))
+    grown_mb = growth_mb(recognizer, usual, args.hours)
     print("\nThe worst ratio to a target:")
     finish(min(MOST_DELAY_S / max(usual_s), MOST_GROWTH_MB / max(grown_mb, 1e-9)))
 
