@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from models.mixtures import beside_scikit_learn, devices
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
-from sklearn.mixture import GaussianMixture
 
 from intona.models.gmm import mixture as training
 from intona.models.gmm.covariances import floored
@@ -16,7 +16,6 @@ from intona.runtime.errors import IntonaError
 
 WIDTH = 6
 FLOOR = np.full(WIDTH, 1e-3)
-devices = pytest.mark.parametrize("device", ["cpu", "cpu:0"])  # The second is torch.
 spreads = pytest.mark.parametrize("spread", [0.5, 4.0])  # Dense and sparse posteriors.
 
 
@@ -52,21 +51,9 @@ def test_full_likelihoods_and_statistics_match_scipy(device, spread, width):
 
 @devices
 @spreads
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_full_em_matches_scikit_learn_from_the_same_start(device, spread):
-    frames, mixture = tilted(spread)
-    weights = mixture.weights.astype(float)
-    peer = GaussianMixture(
-        len(weights),
-        max_iter=3,
-        tol=0,
-        reg_covar=0,
-        weights_init=weights / weights.sum(),
-        means_init=mixture.means.astype(float),
-        precisions_init=np.linalg.inv(mixture.variances.astype(float)),
-    ).fit(frames.astype(float))
-    for _ in range(3):
-        mixture, score = em_step(mixture, frames, FLOOR, device)
+    frames, start = tilted(spread)
+    mixture, score, peer = beside_scikit_learn(start, frames, FLOOR, device, 3)
     assert score == pytest.approx(peer.lower_bound_, abs=1e-3)
     assert mixture.means == pytest.approx(peer.means_, abs=1e-3)
     assert mixture.variances == pytest.approx(peer.covariances_, abs=1e-3)

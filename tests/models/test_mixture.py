@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+from models.mixtures import beside_scikit_learn, devices
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
-from sklearn.mixture import GaussianMixture
 
 from intona.models.gmm.em import Mixture, adapt, em_step, log_likelihoods, statistics
 from intona.models.gmm.mixture import _doubled, grow, largest_size
@@ -15,8 +15,6 @@ from intona.runtime.errors import IntonaError
 
 WIDTH = 12
 FLOOR = np.full(WIDTH, 1e-4)
-# "cpu:0" is a torch device, so it takes the path that CUDA takes.
-devices = pytest.mark.parametrize("device", ["cpu", "cpu:0"])
 # Overlapping clusters take NumPy's dense path, and distant ones its sparse path.
 spreads = pytest.mark.parametrize("spread", [0.3, 2.0])
 
@@ -62,22 +60,9 @@ def test_likelihoods_and_statistics_follow_their_definitions(device, spread):
 
 @devices
 @spreads
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_em_matches_scikit_learn_from_the_same_start(device, spread):
-    frames, mixture = clusters(spread)
-    weights = mixture.weights.astype(float)
-    peer = GaussianMixture(
-        len(weights),
-        covariance_type="diag",
-        max_iter=4,
-        tol=0,
-        reg_covar=0,
-        weights_init=weights / weights.sum(),
-        means_init=mixture.means.astype(float),
-        precisions_init=1 / mixture.variances.astype(float),
-    ).fit(frames.astype(float))
-    for _ in range(4):
-        mixture, score = em_step(mixture, frames, FLOOR, device)
+    frames, start = clusters(spread)
+    mixture, score, peer = beside_scikit_learn(start, frames, FLOOR, device, 4)
     assert score == pytest.approx(peer.lower_bound_, abs=1e-4)
     assert mixture.weights == pytest.approx(peer.weights_, abs=1e-5)
     assert mixture.means == pytest.approx(peer.means_, abs=1e-3)
