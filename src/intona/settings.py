@@ -1,5 +1,6 @@
 """Settings from the defaults, a project, a file and `-S key=value`, validated once."""
 
+import copy
 import dataclasses
 import functools
 import json
@@ -62,9 +63,15 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""])
 
 
+@functools.lru_cache
+def _loaded(text: str | bytes) -> Any:
+    """Remembered, as parsing params.yaml is most of what `load_config` takes."""
+    return yaml.load(text, _Loader)
+
+
 def _parse(text: str | bytes, source: object) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        return copy.deepcopy(_loaded(text))
     except _RepeatedKeyError as error:
         raise IntonaError(f"{source} has {error}. Put its settings under one of them.") from None
     except yaml.YAMLError as error:
@@ -95,11 +102,15 @@ def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
+def key_of(assignment: str) -> str:
+    """The key of `key=value`. DVC marks a new one with a plus."""
+    return assignment.partition("=")[0].strip().lstrip("+")
+
+
 def _assignment(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
+    key, (_, equals, value) = key_of(text), text.partition("=")
     if not equals:
         raise IntonaError(f"-S {text}: write it as key=value, such as -S model.loss=ce_center.")
-    key = key.strip().lstrip("+")  # DVC marks a new key with a plus.
     # A path or a pattern such as {speaker}_{emotion} is text, though YAML would read a mapping.
     verbatim = _VERBATIM.fullmatch(key) and not value.startswith(("'", '"', "null"))
     return key, value if verbatim else _parse(value, f"-S {text}")

@@ -10,7 +10,7 @@ from intona.config.papers import changed, preset, value_of
 from intona.config.places import PARAMS
 from intona.config.schema import Config
 from intona.runtime.errors import log
-from intona.settings import load_config
+from intona.settings import key_of, load_config
 
 
 def _update(document: Any, defaults: dict[str, Any], wanted: dict[str, Any]) -> None:
@@ -42,7 +42,7 @@ def keys_set_by(command: Sequence[str]) -> list[str]:
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("-S", "--set-param", action="append", default=[])
     texts = parser.parse_known_args(command[command.index("run") :])[0].set_param
-    return [text.partition("=")[0].removeprefix(f"{PARAMS}:").lstrip("+") for text in texts]
+    return [key_of(text.removeprefix(f"{PARAMS}:")) for text in texts]
 
 
 def with_typed_settings(config: Config) -> Config:
