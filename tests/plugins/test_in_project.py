@@ -1,7 +1,7 @@
 """The examples of docs/plugins.md in a DVC project, with the real dvc."""
 
 from bundled import TINY
-from project.driving import commit, dvc, edit, ran, summary
+from project.driving import commit, dvc, edit, ran, summary, warmed
 
 import intona
 from intona.project.scaffold import create_project
@@ -24,6 +24,7 @@ def rerun(folder, *arguments):
 
 def test_a_setting_or_an_edit_reruns_only_what_reads_it(here):
     create_project(here, intona.load_config(SETTINGS))
+    warmed(here)
     stages = "repro", "aggregate", "bundle"  # Tracking is slow, and tested elsewhere.
     assert len(rerun(here, *stages)) == 5
     commit(here, "Results")

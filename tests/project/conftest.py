@@ -3,7 +3,8 @@ import os
 import shutil
 
 import pytest
-from project.driving import LABELS, NAME, RECORDINGS, commit, dvc
+from filelock import FileLock
+from project.driving import LABELS, NAME, RECORDINGS, commit, dvc, warmed
 
 from intona.corpus.demo import TABLE, generate
 from intona.project.scaffold import create_project
@@ -31,6 +32,18 @@ def no_git_identity(monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def common(tmp_path_factory, worker_id):
+    """A folder that all of pytest's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
+@pytest.fixture(autouse=True)
+def common_cache(common, monkeypatch):
+    monkeypatch.setenv("INTONA_CACHE", str(common / "project-cache"))
+
+
+@pytest.fixture(scope="session")
 def unrun(tmp_path_factory, session_cache):
     """A new project that holds its recordings."""
     folder = tmp_path_factory.mktemp("unrun")
@@ -46,16 +59,20 @@ def unrun(tmp_path_factory, session_cache):
 
 
 @pytest.fixture(scope="session")
-def first_run(tmp_path_factory, unrun):
+def first_run(common, unrun):
     """That project, run without an activated environment and committed; and what DVC printed."""
-    folder = shutil.copytree(unrun, tmp_path_factory.mktemp("run") / "project", symlinks=True)
-    dvc(folder, "add", RECORDINGS)
-    output = dvc(folder, "repro")
-    commit(folder, "Results")
-    return folder, output
+    folder, printed = common / "first-run", common / "first-run.txt"
+    with FileLock(common / "first-run.lock"):
+        if not printed.exists():
+            shutil.copytree(unrun, folder, symlinks=True)
+            dvc(folder, "add", RECORDINGS)
+            output = dvc(folder, "repro", INTONA_CACHE=str(common / "project-cache"))
+            commit(folder, "Results")
+            printed.write_text(output, "utf-8")
+    return folder, printed.read_text("utf-8")
 
 
 @pytest.fixture
 def project(first_run, tmp_path):
     """A copy of the finished project."""
-    return shutil.copytree(first_run[0], tmp_path / "project", symlinks=True)
+    return warmed(shutil.copytree(first_run[0], tmp_path / "project", symlinks=True))

@@ -1,17 +1,22 @@
 """Running git and the real dvc in a project, and reading what they did."""
 
+import atexit
+import functools
 import json
 import os
 import re
+import shlex
+import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
-ACTIVATED = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 NAME = "tiếng-Việt ཀ; touch pwned"  # Of the corpus. A shell would run the second half.
 RECORDINGS = "data/raw/录音 $HOME"
 LABELS = {"anger": "giận dữ", "sadness": "སྐྱོ་པོ", "neutral": "平静"}
@@ -33,9 +38,42 @@ def environment(**extra):
     return inherited | {"OMP_NUM_THREADS": "1"} | extra
 
 
+def activated(programs=BIN):
+    return {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+
+
+@functools.cache
+def warm_bin():
+    """The programs of the environment that warm.py describes. It lasts as long as the tests."""
+    (programs := Path(tempfile.mkdtemp(), "bin")).mkdir()
+    atexit.register(shutil.rmtree, programs.parent)
+    script, address = str(Path(__file__).with_name("warm.py")), str(programs.parent / "socket")
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        server = subprocess.Popen(
+            [sys.executable, "-P", script, "serve", str(listener.fileno())],
+            env=environment(PYTHONPATH="", MLFLOW_DISABLE_TELEMETRY="true"),
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+        )
+    atexit.register(server.communicate)
+    for name, words in {"python": [], "python3": [], "dvc": [str(BIN / "dvc")]}.items():
+        command = shlex.join([sys.executable, "-IS", script, "call", address, *words])
+        (programs / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (programs / name).chmod(0o755)
+    return programs
+
+
+def warmed(project):
+    """The project, with its .venv leading to the warm environment."""
+    (project / ".venv").unlink()
+    (project / ".venv").symlink_to(warm_bin().parent)
+    return project
+
+
 def dvc(folder, *arguments, ok=True, **env):
+    """That on the given PATH, or else that of the project's .venv."""
     done = subprocess.run(
-        [BIN / "dvc", *arguments],
+        ["dvc" if "PATH" in env else folder / ".venv/bin/dvc", *arguments],
         cwd=folder,
         env=environment(**env),
         stdout=subprocess.PIPE,

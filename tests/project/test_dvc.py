@@ -154,7 +154,7 @@ def test_a_killed_stage_resumes_with_its_finished_folds(project, tmp_path, monke
     with subprocess.Popen(
         [BIN / "dvc", *command],
         cwd=project,
-        env=environment(INTONA_CACHE=str(cache)),
+        env=environment(INTONA_CACHE=str(cache), VIRTUAL_ENV=str(BIN.parent)),
         stdout=subprocess.DEVNULL,
         start_new_session=True,
     ) as running:

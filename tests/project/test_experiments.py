@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from project.driving import ACTIVATED, NAME, RECORDINGS, commit, dvc, edit, git, logged, ran
+from project.driving import NAME, RECORDINGS, activated, commit, dvc, edit, git, logged, ran
 
 LOSS_STAGES = {"plan", "train-gcn", "aggregate", "report", "track"}
 PLUGIN = """
@@ -41,7 +41,7 @@ def test_temp_and_queue_run_their_own_plug_in_and_log_to_the_project(project, tm
     output = dvc(project, "exp", "run", "--temp", "-n", "aside", "-S", "model.loss=ce_center")
     assert ran(output) == LOSS_STAGES
     dvc(project, "exp", "run", "--queue", "-n", "queued", "-S", "gmm.components=2")
-    dvc(project, "exp", "run", "--run-all", **ACTIVATED)  # DVC starts its worker by name.
+    dvc(project, "exp", "run", "--run-all", **activated())  # DVC starts its worker by name.
     copies = set(marks.read_text().splitlines())
     assert len(copies) == 2
     assert all(Path(file).is_relative_to(project / ".dvc" / "tmp") for file in copies)

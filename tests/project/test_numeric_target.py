@@ -3,13 +3,13 @@
 import json
 import shutil
 
-from project.driving import LABELS, NAME, RECORDINGS, dvc, logged, summary
+from project.driving import LABELS, NAME, RECORDINGS, dvc, logged, summary, warmed
 
 from intona.corpus.demo import TABLE
 
 
 def test_an_experiment_on_a_rating_leaves_out_the_mixtures(unrun, tmp_path):
-    project = shutil.copytree(unrun, tmp_path / "project", symlinks=True)
+    project = warmed(shutil.copytree(unrun, tmp_path / "project", symlinks=True))
     header, *rows = (table := project / RECORDINGS / TABLE).read_text("utf-8").splitlines()
     arousal = dict(zip(LABELS.values(), (5, 1, 3), strict=True))
     rows = [f"{row},{arousal[row.split(',')[1]]}" for row in rows]

@@ -3,9 +3,9 @@
 import shutil
 
 from project.driving import (
-    ACTIVATED,
     NAME,
     RECORDINGS,
+    activated,
     commit,
     contents,
     dvc,
@@ -13,6 +13,7 @@ from project.driving import (
     git,
     logged,
     ran,
+    warm_bin,
 )
 
 from intona.corpus.demo import TABLE
@@ -24,10 +25,10 @@ def test_a_co_author_pulls_and_reproduces_the_metrics(project, tmp_path):
     dvc(project, "push")
     git(tmp_path, "clone", project, clone := tmp_path / "clone")
     shutil.rmtree(project)
-    elsewhere = ACTIVATED | {"INTONA_CACHE": str(tmp_path / "cache")}
+    elsewhere = activated(warm_bin()) | {"INTONA_CACHE": str(tmp_path / "cache")}
 
     assert "Fetch it with `dvc pull`" in dvc(clone, "repro", ok=False, **elsewhere)
-    dvc(clone, "pull")
+    dvc(clone, "pull", **elsewhere)
     assert ran(dvc(clone, "repro", **elsewhere)) == {"plan", "track"}  # A clone has no mlflow/.
     assert logged(clone, "level").count("model") == 3
     computed = ran(dvc(clone, "repro", "--force", "aggregate", **elsewhere))

@@ -17,6 +17,7 @@ from project.driving import (
     logged,
     ran,
     summary,
+    warmed,
 )
 
 from intona.cli import main
@@ -45,7 +46,7 @@ def old_project(tmp_path, demo):
     command += ["--corpus", corpus, *(f"-S{setting}" for setting in SETTINGS)]
     subprocess.run(command, env=environment(PYTHONPATH=str(tmp_path / "release/src")), check=True)
     edit(folder / "params.yaml", "label_map: {}", "label_map: {fear: 01}  # As in our paper.\n ")
-    assert "fit" in ran(dvc(folder, "repro"))
+    assert "fit" in ran(dvc(warmed(folder), "repro"))
     commit(folder, "Results")
     return folder
 
@@ -66,6 +67,7 @@ def test_an_upgrade_keeps_settings_comments_metrics_and_runs(
     assert not git(old_project, "status", "--porcelain")
     assert not any((old_project / n).exists() for n in ("src", "stages/fit.py", "data/sources"))
     assert contents(demo.roots["demo"]) == recordings
+    assert (old_project / ".venv").samefile(sys.prefix)  # No longer the earlier environment.
     assert load_config() == config
     params = (old_project / "params.yaml").read_text()
     assert "# As in our paper." in params
@@ -75,7 +77,7 @@ def test_an_upgrade_keeps_settings_comments_metrics_and_runs(
     # The two settings that CHANGELOG.md names bring back the release's scores.
     edit(old_project / "params.yaml", "detector: silero", "detector: energy")
     edit(old_project / "params.yaml", "f0_tracker: autocorrelation", "f0_tracker: dio")
-    assert ran(dvc(old_project, "repro")) >= {"train@mine-svm", "bundle@mine", "track"}
+    assert ran(dvc(warmed(old_project), "repro")) >= {"train@mine-svm", "bundle@mine", "track"}
     now = summary(old_project)
     del now["mine"]["svm"]["validation_uar"]  # The release did not write it.
     assert now == scores
