@@ -32,6 +32,8 @@ def test_a_sound_corpus_is_counted_and_has_no_warnings():
     assert json.loads(json.dumps(dataclasses.asdict(result)))["rates_hz"] == {"16000": 60}
     lines = audit_text(result).splitlines()
     assert lines[2:4] == ["speaker  anger  calm  悲伤  all", "1            5     5     5   15"]
+    assert lines[0].endswith("4 speakers, 5 sentences")
+    assert audit_text(audit(balanced(lambda u: {"text": ""}))).split("\n")[0].endswith("4 speakers")
 
 
 @pytest.mark.parametrize(

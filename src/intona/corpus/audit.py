@@ -213,8 +213,8 @@ def audit_text(audit: Audit) -> str:
     lines = [
         f"{audit.name}{' (synthetic)' if audit.synthetic else ''}: {audit.utterances} "
         f"{'labelled ' if audit.unlabelled else ''}utterances, {audit.total_s / 60:.1f} minutes, "
-        f"{target}, {counted(len(audit.speaker_emotions), 'speaker')}, "
-        f"{counted(audit.sentences, 'sentence')}",
+        f"{target}, {counted(len(audit.speaker_emotions), 'speaker')}"
+        + (f", {counted(audit.sentences, 'sentence')}" if audit.sentences else ""),
         *([rest] if audit.unlabelled else []),
         "",
         *_aligned(_speaker_table(audit)),

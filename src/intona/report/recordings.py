@@ -144,7 +144,8 @@ def _by_answer(manifest: Manifest) -> dict[str, list[Utterance]]:
 def acoustics(subject: Subject) -> list[Block]:
     manifest, settings = subject.evaluation.manifest, subject.evaluation.config.frames
     groups, target = _by_answer(manifest), manifest.target
-    each, unreadable = max(1, F0_CLIPS // len(groups)), 0
+    largest = max(map(len, groups.values()))
+    each, unreadable = max(1, min(largest, F0_CLIPS // len(groups))), 0
     pitches, levels = {}, {}
     rows: list[list[Value]] = []
     for label, members in groups.items():

@@ -247,6 +247,16 @@ def test_a_model_s_tier_counts_once_it_is_renamed_or_assigned(tmp_path, touch, r
     assert rows("emotion speaker") == rows("emotion speaker", tiers={"*": "emotion"}) == expected
 
 
+def test_renaming_is_advised_until_every_draft_has_labels_beside_it(tmp_path, touch, grids, read):
+    grids(a={"Anna": ONE})
+    touch("b.wav")
+    for name in "ab":
+        textgrid(tmp_path / f"{name}.model-labelled.TextGrid", {"model-labelled": ONE})
+    assert "Once you have corrected one, rename it" in read().notes[0]
+    textgrid(tmp_path / "b.TextGrid", {"Ben": ONE})
+    assert read().notes[0].endswith("Their recordings have the labels of your own tiers.")
+
+
 def test_a_model_s_copy_of_the_user_s_tiers_is_never_read(tmp_path, grids, read, rows):
     grids(a={"Anna": ONE[:1]})
     stale = {"Anna": relabel(ONE, "fear", "fear"), "deleted": TWO, "model-labelled": TWO}

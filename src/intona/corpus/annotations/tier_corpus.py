@@ -19,6 +19,7 @@ from intona.corpus.annotations.tier_roles import (
     SPEECH,
     TEXT,
     labelled,
+    option,
 )
 from intona.corpus.answers import vote
 from intona.corpus.fields import MAX_UTTERANCES, Listing, NoLabels, Reading, label, some, utterance
@@ -141,14 +142,19 @@ def _row(
     return row.changed(votes=(vote(mark.rater, span.text, numeric),)) if mark.rater else row
 
 
-def _notes(tiers: Sequence[Placed], role: Mapping[str, str], reading: Reading) -> list[str]:
+def _notes(
+    tiers: Sequence[Placed], role: Mapping[str, str], reading: Reading, corrected: bool
+) -> list[str]:
+    """`corrected` is whether each recording with a model's tier has labels that are read."""
     notes = []
     models = sorted(name for name in role if MODEL_LABELLED in label(name))
     if unread := [name for name in models if role[name] == IGNORE]:
-        notes.append(
-            f"A model's tiers are not read: {some(unread, 5)}. Once you have corrected one, "
-            f"rename it, or assign it with {tier_roles.option(reading)}."
+        advice = (
+            "Their recordings have the labels of your own tiers."
+            if corrected
+            else f"Once you have corrected one, rename it, or assign it with {option(reading)}."
         )
+        notes.append(f"A model's tiers are not read: {some(unread, 5)}. {advice}")
     if read := [name for name in models if role[name] != IGNORE]:
         notes.append(f"Tiers that a model labelled are read as labels: {some(read, 5)}.")
     untimed: Counter[str] = Counter()
@@ -184,12 +190,17 @@ def read_tiers(source: Path, reading: Reading, words: Collection[str] = ()) -> L
     marks = {path: _marks(own, role, target) for path, own in placed.items()}
     if sum(map(len, marks.values())) > MAX_UTTERANCES:
         raise IntonaError(f"{source} is over the limit of {MAX_UTTERANCES} labels. Use a subset.")
-    notes = _notes([each for own in placed.values() for each in own], role, reading)
+    corrected = all(
+        any(mark.span.text for mark in marks[path])
+        for path, own in placed.items()
+        if any(MODEL_LABELLED in label(each.tier.name) for each in own)
+    )
+    notes = _notes([each for own in placed.values() for each in own], role, reading, corrected)
     if reading.labelled and not any(mark.span.text for own in marks.values() for mark in own):
         lines = tier_roles.described(
             tier_roles.by_name(tiers), {n: f"; {r}" for n, r in role.items()}
         )
-        fix = f"Label some, or give a tier the role {target} with {tier_roles.option(reading)}."
+        fix = f"Label some, or give a tier the role {target} with {option(reading)}."
         lines = [
             f"No tier in {source} gives the {target}:",
             *lines,
