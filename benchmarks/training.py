@@ -1,11 +1,11 @@
 """An epoch of gcn_bilstm on EmoDB against the textbook version of the same size, on one core.
 
 The textbook version joins a batch's graphs in one sparse matrix, as graph libraries do, and uses a
-packed bidirectional nn.LSTM and torch's AdamW on shuffled batches, in float32. It is spared Intona's
-other work: standardising, augmenting and clipping gradients. Intona trains in bfloat16 where the
-processor has it, so it is timed in float32 too. The sides take turns, and each one's best epoch
-counts. First comes the paper's network, in which every frame is a step; the last line is the ratio
-on default settings, where both sides pool frames before the LSTM.
+packed bidirectional nn.LSTM and torch's AdamW on shuffled batches, in float32. It is spared
+Intona's other work: standardising, augmenting and clipping gradients. Intona trains in bfloat16
+where the processor has it, so it is timed in float32 too. The sides take turns, and each one's best
+epoch counts. First comes the paper's network, in which every frame is a step; the last line is the
+ratio on default settings, where both sides pool frames before the LSTM.
 """
 
 import copy

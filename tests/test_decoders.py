@@ -110,7 +110,8 @@ def test_tags_need_not_be_utf8(tmp_path):
         frame = av.AudioFrame.from_ndarray(np.ones((1, 16_000), "h"), format="s16", layout="mono")
         frame.sample_rate, frame.pts = 16_000, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
-    assert (data := path.read_bytes()).count(b"cafe") == 2
+    data = path.read_bytes()
+    assert data.count(b"cafe") == 2
     path.write_bytes(data.replace(b"cafe", "café".encode("latin-1")))
     assert len(load_audio(path)) == 16_000
 

@@ -54,7 +54,7 @@ def test_a_segment_does_not_depend_on_those_read_before_it(suffix, tmp_path):
             assert np.array_equal(load_audio(path, *span), expected[span])
     with ThreadPoolExecutor(3) as threads:
         found = list(threads.map(lambda span: load_audio(path, *span), spans))
-    assert all(map(np.array_equal, found, expected.values()))
+    assert all(map(np.array_equal, found, expected.values(), strict=True))
 
 
 @pytest.mark.parametrize("suffix", ["wma", "ts", "gsm.wav"])

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from intona.config.parts import Kind, Part, Values, part_in, parts_in
+from intona.config.parts import Part, Values, part_in, parts_in
 from intona.config.places import from_project, project_folder
 from intona.config.schema import Config, Copy
 from intona.config.spaces import described, listed
@@ -84,7 +84,7 @@ class Registry:
         """The dotted keys that may hold a list of values or a range."""
         return {key for keys in self.searchable_by_model.values() for key in keys}
 
-    def _named(self, kind: type[Kind]) -> dict[str, Kind]:
+    def _named[Kind: Part](self, kind: type[Kind]) -> dict[str, Kind]:
         named: dict[str, Kind] = {}
         for part in (part for part in self.parts if isinstance(part, kind)):
             for name in (part.name, *getattr(part, "views", ())):
@@ -101,7 +101,7 @@ def setting(root: Any, key: str) -> Any:
     for step in key.split("."):
         try:
             root = root[step] if isinstance(root, dict) else getattr(root, step)
-        except (KeyError, AttributeError):
+        except KeyError, AttributeError:
             raise IntonaError(f"The setting '{key}' is missing.") from None
     return root
 

@@ -22,7 +22,7 @@ def encoded(suffix, codec, rate_hz):
     def write(stem, samples):
         with av.open(f"{stem}{suffix}", "w") as container:
             stream = container.add_stream(codec, rate=rate_hz, layout="mono")
-            stream.bit_rate = 32_000
+            stream.cctx.bit_rate = 32_000
             frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
             frame.sample_rate, frame.pts = RATE_HZ, 0
             container.mux([*stream.encode(frame), *stream.encode(None)])

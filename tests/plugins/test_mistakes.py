@@ -56,7 +56,7 @@ MISTAKES = {
     features("lambda x: x[::100]"): r"\.wav: .*shaped \(1, \d+\). It must give \[160\]",
     features("lambda x: [1, 2]", ", ['a']"): r"\.wav: .*shaped \(1, 2\). It must give \[1\]",
     features("lambda x: [np.nan]"): r"\.wav: .*not finite",
-    network("nn.Linear(3, 4)"): r"fails to fit own: RuntimeError: mat1 and mat2",
+    network("nn.Linear(3, 4)"): r"fails to fit own: RuntimeError: .*mat1 and mat2",
     network("nn.Flatten(0)"): r"maps \[2, 128, 35\] to \[8960\]. It must map",
     network("nn.GRU(columns, 4)"): r"batch_first=True",
 }

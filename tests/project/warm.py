@@ -1,11 +1,11 @@
 """An environment whose `python` and `dvc` start with the large libraries already imported.
 
-Importing torch, scikit-learn, MLflow and DVC is most of what a tiny project's stages do. So a server
-imports them once, and forks a process for each command. That process takes the caller's arguments,
-environment, folder and streams, and imports Intona, the stage and the plug-ins for itself.
+Importing torch, scikit-learn, MLflow and DVC is most of what a tiny project's stages do. So a
+server imports them once, and forks a process for each command. That process takes the caller's
+arguments, environment, folder and streams, and imports Intona, the stage and the plug-ins itself.
 
-It is no descendant of the caller. Tests of signals or of a stage's parents use the real environment,
-as does the first run of every stage.
+It is no descendant of the caller. Tests of signals or of a stage's parents use the real
+environment, as does the first run of every stage.
 """
 
 import json

@@ -150,7 +150,7 @@ def test_reliability_equals_scikit_learn(evaluation):
     run = evaluation.runs[0]
     found = Reliability.of(run.probabilities, evaluation.actual)
     right, top = run.predicted == evaluation.actual, run.probabilities.max(1)
-    accuracy, confidence = calibration_curve(right, top, n_bins=10)
+    accuracy, confidence = calibration_curve(right, top, n_bins=10, strategy="uniform")
     assert found.accuracy == pytest.approx(accuracy)
     assert found.confidence == pytest.approx(confidence)
     assert Reliability.of(

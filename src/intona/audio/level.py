@@ -22,7 +22,7 @@ def sliding_energy(samples: Floats) -> Floats:
     return total[SMOOTHING:] - total[:-SMOOTHING] if len(samples) > SMOOTHING else total[-1:]
 
 
-def loud_span(energy: Floats, peak: float) -> slice:
+def loud_span(energy: Floats, peak: float | np.floating) -> slice:
     """From the first to the last point that is loud enough to be speech."""
 
     def quiet_run(contour: Floats) -> int:

@@ -91,7 +91,8 @@ class Cutter:
     """Takes mono blocks at RATE_HZ. It holds one stretch and the seconds before it."""
 
     def __init__(self, rule: Rule) -> None:
-        self._rule, self._held = rule, [np.zeros(0, np.float32)]
+        self._rule = rule
+        self._held: list[Floats] = [np.zeros(0, np.float32)]
         # Positions in the stream: what is held, the last stretch's end, and the next look.
         self._first, self._stop, self._done, self._due = 0, 0, 0, WAIT
         self._speaking = False

@@ -139,7 +139,7 @@ def _check_tracks(path: Path, tracks: tuple[int, ...], start_s: float, stop_s: f
     stop_s = min(stop_s, start_s + MAX_UTTERANCE_S)
 
     def heard(track: int) -> Floats:
-        pieces = [np.zeros(0, np.float32)]
+        pieces: list[Floats] = [np.zeros(0, np.float32)]
         try:
             with recording_from(path, track, start_s) as recording:
                 pieces += _converted(_blocks(path, recording, start_s, stop_s))

@@ -51,7 +51,7 @@ def _columns(texts: list[str]) -> dict[str, str]:
     return columns
 
 
-def applied(args: argparse.Namespace, config: "Config") -> "Config":
+def applied(args: argparse.Namespace, config: Config) -> Config:
     """The settings with these options. Refuses a `-S corpus...` for a corpus that is not read."""
     from intona.corpus.locate import entry_of, with_reading
     from intona.settings import entries_set

@@ -78,7 +78,7 @@ def _print(cells: Sequence[object]) -> bool:
     return True
 
 
-def _plot(recognizer: "Recognizer", answers: Sequence["Answer"], out: Path) -> None:
+def _plot(recognizer: Recognizer, answers: Sequence[Answer], out: Path) -> None:
     from intona.inference.card import headline
     from intona.inference.outcomes import Segment
     from intona.report.timeline import WIDE_PX, answers_figure
@@ -132,8 +132,8 @@ def _standard_input(args: argparse.Namespace) -> StandardInput | None:
 
 
 def _live(
-    stream: "Stream", source: StandardInput, rate_hz: int | None, failed: "Failed"
-) -> Iterator["Answer"]:
+    stream: Stream, source: StandardInput, rate_hz: int | None, failed: Failed
+) -> Iterator[Answer]:
     from intona.audio.decoders.piped import piped_blocks
     from intona.inference.outcomes import Result
     from intona.inference.predicting import Answer

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from intona.runtime.errors import IntonaError
 from intona.runtime.keys import code_key
@@ -74,9 +74,6 @@ class Part:
         return code_key(own, *sorted(home for home in homes if home.startswith("intona.")))
 
 
-Kind = TypeVar("Kind", bound=Part)
-
-
 @functools.cache
 def _plugin(file: Path, source: bytes) -> ModuleType:
     module = ModuleType(re.sub(r"\W", "_", f"intona_plugin_{file.stem}"))
@@ -102,5 +99,5 @@ def parts_in(source: str | Path) -> list[Part]:
     return _parts_of(module, source)
 
 
-def part_in(source: str | Path, kind: type[Kind], name: str) -> Kind:
+def part_in[Kind: Part](source: str | Path, kind: type[Kind], name: str) -> Kind:
     return next(part for part in parts_in(source) if isinstance(part, kind) and part.name == name)

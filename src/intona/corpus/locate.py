@@ -6,7 +6,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from intona.config.places import absolute, from_project
 from intona.config.schema import Config, CorpusConfig
@@ -19,7 +19,7 @@ from intona.runtime.storage import cache_root, read_json, write_json
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Corpus: TypeAlias = "str | Path | DataFrame"
+type Corpus = str | Path | DataFrame
 
 DEMO = "demo"
 FRAME = "dataframe"  # The name of a corpus that is given as a DataFrame.
@@ -114,7 +114,7 @@ def _intact(folder: Path) -> bool:
     try:
         listed = read_json(folder / _CHECKSUMS).items()
         return all(zlib.crc32((folder / name).read_bytes()) == crc for name, crc in listed)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

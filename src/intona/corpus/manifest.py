@@ -50,7 +50,7 @@ class Utterance:
     def labelled(self) -> bool:
         return bool(self.emotion) or self.rating is not None
 
-    def changed(self, **fields: Any) -> "Utterance":
+    def changed(self, **fields: Any) -> Utterance:
         """`dataclasses.replace`, but quicker: every `dvc repro` does this for each recording."""
         return Utterance(**dict(zip(_FIELDS, _values(self), strict=True)) | fields)
 
@@ -130,7 +130,7 @@ class Manifest:
             np.add.at(row, answers or position[u.emotion], 1)
         return np.asarray(counts / counts.sum(1, keepdims=True))
 
-    def parted(self) -> "Manifest":
+    def parted(self) -> Manifest:
         """With those of `utterances` that have no label moved to `unlabelled`."""
         return dataclasses.replace(
             self,
@@ -152,7 +152,7 @@ class Manifest:
         write_json(path, fields)
 
     @classmethod
-    def load(cls, path: Path, roots: dict[str, Path]) -> "Manifest":
+    def load(cls, path: Path, roots: dict[str, Path]) -> Manifest:
         fields = read_json(path)
         for name in ("utterances", "unlabelled"):
             fields[name] = tuple(

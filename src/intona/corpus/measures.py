@@ -54,7 +54,7 @@ def _stamp(root: Path, utterance: Utterance, before_ns: int) -> str:
     """
     try:
         s = os.stat(os.path.join(root, utterance.path))  # noqa: PTH116, PTH118 - Path is slow.
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ""
     if max(s.st_mtime_ns, s.st_ctime_ns) > before_ns:
         return ""

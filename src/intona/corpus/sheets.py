@@ -199,7 +199,7 @@ def _xlsx_rows(path: Path, columns: Columns) -> Iterator[Row]:
                 )
             sheet, header = tables[0]
             yield from itertools.islice(_sheet_rows(sheet), header - 1, None)
-    except (IntonaError, PermissionError):
+    except IntonaError, PermissionError:
         raise
     except Exception as error:  # A damaged workbook raises errors of zip, XML and openpyxl alike.
         raise IntonaError(

@@ -94,7 +94,8 @@ class Baseline:
             return 0.0, 0.0
         steadied = (recalls * sizes + 1) / (sizes + 2)  # A few clips, all right, are no certainty.
         error = np.sqrt((steadied * (1 - steadied) / sizes).sum()) / len(sizes)
-        return (recalls.mean() - self.chance) / (1 - self.chance), error / (1 - self.chance)
+        room = 1 - self.chance
+        return float(recalls.mean() - self.chance) / room, float(error) / room
 
 
 def additive(columns: Sequence[Ints], ratings: Floats, train: Ints) -> Floats:

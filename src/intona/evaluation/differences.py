@@ -62,7 +62,7 @@ class Differences:
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
 
-    def frame(self) -> "DataFrame":
+    def frame(self) -> DataFrame:
         import pandas as pd
 
         return pd.DataFrame(self.changes).assign(better=[c.better for c in self.changes])

@@ -15,7 +15,10 @@ class Display:
 
     def text(self) -> str:
         first, *rest = (max(map(len, column)) for column in zip(*self.rows, strict=True))
-        lines = ("  ".join([r[0].ljust(first), *map(str.rjust, r[1:], rest)]) for r in self.rows)
+        lines = (
+            "  ".join([r[0].ljust(first), *map(str.rjust, r[1:], rest, strict=True)])
+            for r in self.rows
+        )
         return printable("\n".join([self.title, *lines, *self.notes]))
 
     def html(self) -> str:

@@ -35,11 +35,11 @@ class Measure:
     values: Floats  # [..., 1 + units]: as observed, then without each unit.
     right: Floats  # [..., utterances]: 1 where the prediction is right. See RatingJackknife.
 
-    def __sub__(self, other: "Measure") -> "Measure":
+    def __sub__(self, other: Measure) -> Measure:
         return Measure(self.values - other.values, self.right - other.right)
 
     @staticmethod
-    def mean(each: Sequence["Measure"]) -> "Measure":
+    def mean(each: Sequence[Measure]) -> Measure:
         return Measure(np.mean([m.values for m in each], 0), np.mean([m.right for m in each], 0))
 
 

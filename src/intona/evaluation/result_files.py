@@ -226,7 +226,7 @@ def write_metrics(evaluations: list[Evaluation], folder: Path) -> None:
 
 def mean_curves(runs: list[Predictions]) -> dict[str, Floats]:
     """Each learning curve's mean over folds and seeds, up to the epoch that all of them reached."""
-    means = {}
+    means: dict[str, Floats] = {}
     for name in CURVES:
         each = [d.curves[name] for run in runs for d in run.details if d.curves.get(name)]
         if each:

@@ -123,7 +123,7 @@ class Evaluation:
         each = np.array([getattr(d, name) for r in self.runs_of(model) for d in r.details], float)
         return {name: float(each.mean())} if np.isfinite(each).all() else {}
 
-    def frame(self, kind: str = "scores", model: str | None = None) -> "DataFrame":
+    def frame(self, kind: str = "scores", model: str | None = None) -> DataFrame:
         """scores, predictions, confusion, speakers or comparisons, of one model or of all."""
         from intona.evaluation.views import frame
 

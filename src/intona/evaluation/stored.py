@@ -130,7 +130,7 @@ def _about(path: Path) -> dict[str, Any]:
         about = read_json(path) if path.exists() else {}
         for entry in about.values():
             entry["protocol"], entry["models"].items()
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise IntonaError(f"{path} is not as Intona wrote it. Restore or remove it.") from None
     return dict(about)
 

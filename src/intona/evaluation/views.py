@@ -45,13 +45,13 @@ def overview(
     )
 
 
-def _table(evaluation: Evaluation, rows: list[list[object]], *header: str) -> "DataFrame":
+def _table(evaluation: Evaluation, rows: list[list[object]], *header: str) -> DataFrame:
     import pandas as pd
 
     return pd.DataFrame(rows, columns=header).assign(marks=" ".join(evaluation.marks))
 
 
-def _scores(evaluation: Evaluation) -> "DataFrame":
+def _scores(evaluation: Evaluation) -> DataFrame:
     inference, metrics = Inference(evaluation), evaluation.scoring.titles
     validation = f"validation_{evaluation.scoring.key}"
     rows: list[list[object]] = [
@@ -66,14 +66,14 @@ def _scores(evaluation: Evaluation) -> "DataFrame":
     return _table(evaluation, rows, "model", *header, validation).set_index("model")
 
 
-def _predictions(evaluation: Evaluation) -> "DataFrame":
+def _predictions(evaluation: Evaluation) -> DataFrame:
     import pandas as pd
 
     header, *rows = prediction_rows([evaluation])
     return pd.DataFrame(rows, columns=header).astype({"start": float, "end": float})
 
 
-def _confusion(evaluation: Evaluation) -> "DataFrame":
+def _confusion(evaluation: Evaluation) -> DataFrame:
     import pandas as pd
 
     if evaluation.manifest.numeric:
@@ -87,7 +87,7 @@ def _confusion(evaluation: Evaluation) -> "DataFrame":
     )
 
 
-def _speakers(evaluation: Evaluation) -> "DataFrame":
+def _speakers(evaluation: Evaluation) -> DataFrame:
     scored = evaluation.runs[0].rows
     names = [evaluation.manifest.utterances[row].speaker for row in scored]
     if not any(names):
@@ -102,13 +102,13 @@ def _speakers(evaluation: Evaluation) -> "DataFrame":
     return _table(evaluation, rows, "model", "speaker", "utterances", "counted", groups.metric)
 
 
-def _comparisons(evaluation: Evaluation) -> "DataFrame":
+def _comparisons(evaluation: Evaluation) -> DataFrame:
     pairs = Inference(evaluation).comparisons()
     rows: list[list[object]] = [[*c.models, *c.difference, c.p_holm] for c in pairs]
     return _table(evaluation, rows, "model", "other", "difference", "low", "high", "p", "p_holm")
 
 
-_KINDS: dict[str, Callable[[Evaluation], "DataFrame"]] = {
+_KINDS: dict[str, Callable[[Evaluation], DataFrame]] = {
     "scores": _scores,
     "predictions": _predictions,
     "confusion": _confusion,
@@ -117,7 +117,7 @@ _KINDS: dict[str, Callable[[Evaluation], "DataFrame"]] = {
 }
 
 
-def frame(evaluation: Evaluation, kind: str, model: str | None) -> "DataFrame":
+def frame(evaluation: Evaluation, kind: str, model: str | None) -> DataFrame:
     if kind not in _KINDS:
         raise unknown("frame", kind, _KINDS)
     if model is None:

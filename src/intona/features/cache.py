@@ -43,7 +43,7 @@ class _SetCache:
     audio: AudioConfig
 
     @classmethod
-    def of(cls, request: Request, config: Config) -> "_SetCache":
+    def of(cls, request: Request, config: Config) -> _SetCache:
         code = code_key("intona.audio.versions"), network_key()
         key = digest(request.spec.key, request.spec.columns, config.audio, code)
         folder = cache_root() / "features" / f"{request.whole.folder}-{key}"

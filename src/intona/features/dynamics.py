@@ -102,9 +102,9 @@ def _prosody(contours: dict[str, Floats], f0_hz: Floats) -> Floats:
         [
             *(_histogram(values[name], *bins) for name, bins in _BINS.items()),
             melody.repeat(_PITCH_PARTS).reshape(_PITCH_PARTS, -1).mean(1),
-            [melody[:count].mean() for count in _EDGES],
-            [melody[-count:].mean() for count in _EDGES],
-            np.log([len(voiced), voiced.sum() + 1]),
+            np.array([melody[:count].mean() for count in _EDGES]),
+            np.array([melody[-count:].mean() for count in _EDGES]),
+            np.log([len(voiced), int(voiced.sum()) + 1]),
         ]
     )
 

@@ -26,8 +26,8 @@ def _normalised(values: Floats, voiced: Floats, least: float) -> tuple[Floats, F
     middle = (voiced.min() + voiced.max()) / 2
     return (
         values / voiced.mean(),
-        0.5 + (values - middle) / max(np.ptp(voiced), least),
-        (values - voiced.mean()) / max(voiced.std(), least),
+        0.5 + (values - middle) / np.maximum(np.ptp(voiced), least),
+        (values - voiced.mean()) / np.maximum(voiced.std(), least),
     )
 
 

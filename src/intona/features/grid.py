@@ -28,7 +28,7 @@ class Grid:
     count: int
 
     @classmethod
-    def of(cls, samples: Floats, settings: FrameSettings) -> "Grid":
+    def of(cls, samples: Floats, settings: FrameSettings) -> Grid:
         window, hop = settings.window_ms * RATE_HZ // 1000, settings.hop_ms * RATE_HZ // 1000
         return cls(window, hop, 1 + max(0, -(-(len(samples) - window) // hop)))
 

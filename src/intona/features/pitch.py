@@ -105,7 +105,7 @@ def _by_correlation(normalised: Floats, power: Floats, settings: FrameSettings) 
     before, height, after = normalised[:, :-2], normalised[:, 1:-1], normalised[:, 2:]
     octaves, frames = np.log2(periods, dtype=np.float32), np.arange(len(power))
     peaks = np.where((height > before) & (height >= after), np.minimum(height, 1), -1)
-    under_db = -10 * np.log10(np.maximum(power / max(power.max(), 1e-20), 1e-9))
+    under_db = -10 * np.log10(np.maximum(power / power.max(initial=1e-20), 1e-9))
     merit, audible = peaks - _OCTAVE_COST * octaves, under_db < _AUDIBLE_DB
     best = merit.argmax(1)
     if (clear := audible & (peaks[frames, best] > _CLEAR)).any():

@@ -133,7 +133,9 @@ def _rows_of(file: Path, table: FeatureTable) -> list[_Row]:
     """Those of the path whose end agrees longest with the file's: the rest may have moved."""
     steps = _steps(str(file))
     paths = _read(table.path, table.checksum)[1].get(steps[0], {})
-    agreeing = {p: len(list(takewhile(bool, map(str.__eq__, p, steps)))) for p in paths}
+    agreeing = {
+        p: len(list(takewhile(bool, map(str.__eq__, p, steps, strict=False)))) for p in paths
+    }
     best = [p for p in paths if agreeing[p] == max(agreeing.values())]
     fix = "Give each recording a row with its own path (for SMILExtract, with -instname)."
     if len(best) != 1:

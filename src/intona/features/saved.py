@@ -16,7 +16,7 @@ _STORE_FILES = ("values.npy", "offsets.npy", "about.json")
 def _has_rows(file: Path, manifest: Manifest) -> bool:
     try:
         both = Manifest.load(file, {}), manifest
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
     earlier, now = ([(describe(u), u.digest) for u in each.utterances] for each in both)
     return earlier == now

@@ -104,7 +104,7 @@ class Request(NamedTuple):
         return self.spec.columns[: self.width]
 
     @property
-    def whole(self) -> "Request":
+    def whole(self) -> Request:
         return Request(self.spec, self.copy)
 
     @property

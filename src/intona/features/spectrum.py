@@ -59,4 +59,4 @@ def _cepstral_basis(bands: int, count: int) -> Floats:
 
 def mfcc(log_bands: Floats, count: int) -> Floats:
     """Coefficients 1 to `count`; c0 is left out, since energy has its own column."""
-    return log_bands @ _cepstral_basis(log_bands.shape[1], count)
+    return np.asarray(log_bands @ _cepstral_basis(log_bands.shape[1], count))

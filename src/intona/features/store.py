@@ -20,12 +20,12 @@ class Clips:
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, arrays: Sequence[Floats], columns: Sequence[str]) -> "Clips":
+    def of(cls, arrays: Sequence[Floats], columns: Sequence[str]) -> Clips:
         lengths = np.array([len(array) for array in arrays])
         return cls(np.concatenate(arrays), np.cumsum(lengths) - lengths, lengths, tuple(columns))
 
     @classmethod
-    def open(cls, folder: Path) -> "Clips":
+    def open(cls, folder: Path) -> Clips:
         offsets = np.load(folder / "offsets.npy")
         values = np.asarray(np.load(folder / "values.npy", mmap_mode="r"))
         columns = tuple(read_json(folder / "about.json")["columns"])
@@ -37,13 +37,13 @@ class Clips:
     def __getitem__(self, index: int | np.integer) -> Floats:
         return self.values[self.starts[index] : self.starts[index] + self.lengths[index]]
 
-    def take(self, rows: Ints) -> "Clips":
+    def take(self, rows: Ints) -> Clips:
         return Clips(self.values, self.starts[rows], self.lengths[rows], self.columns)
 
-    def first_columns(self, width: int | None) -> "Clips":
+    def first_columns(self, width: int | None) -> Clips:
         return Clips(self.values[:, :width], self.starts, self.lengths, self.columns[:width])
 
-    def take_columns(self, positions: Ints) -> "Clips":
+    def take_columns(self, positions: Ints) -> Clips:
         """A copy of these columns of these clips alone."""
         clips = [self[i].take(positions, 1) for i in range(len(self))]
         return Clips.of(clips, [self.columns[i] for i in positions])
@@ -54,7 +54,8 @@ class Clips:
         total = int(self.lengths.sum())
         wanted = np.arange(0, total, max(1, -(-total // at_most)) if at_most else 1)
         clip = np.searchsorted(ends, wanted, "right")
-        return self.values[wanted + (self.starts - ends + self.lengths)[clip]]
+        rows: Floats = self.values[wanted + (self.starts - ends + self.lengths)[clip]]
+        return rows
 
 
 def write_store(folder: Path, clips: Iterable[Floats], columns: Sequence[str], key: str) -> None:

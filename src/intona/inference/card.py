@@ -37,7 +37,7 @@ class Score:
             raise ValueError("a score is missing")
 
     @classmethod
-    def of(cls, evaluation: Evaluation, model: str) -> "Score":
+    def of(cls, evaluation: Evaluation, model: str) -> Score:
         key, protocol = evaluation.scoring.key, evaluation.config.split.protocol
         scores = evaluation.scores(model) | {f"baseline_{key}": evaluation.confounds.scores[key]}
         return cls(protocol, len(evaluation.folds), evaluation.marks, **scores)
@@ -63,7 +63,7 @@ class Rating:
     std: float
 
     @classmethod
-    def of(cls, name: str, values: Floats) -> "Rating":
+    def of(cls, name: str, values: Floats) -> Rating:
         return cls(name, *map(float, (values.min(), values.max(), values.mean(), values.std())))
 
     @property

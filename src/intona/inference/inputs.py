@@ -124,7 +124,8 @@ def audio_files(path: Path) -> list[Path]:
 
 def opening(blocks: Iterator[Floats], most: int) -> tuple[Floats, bool]:
     """The first blocks joined, and whether they are all there is, in at most `most` samples."""
-    taken, count = [np.zeros(0, np.float32)], 0
+    taken: list[Floats] = [np.zeros(0, np.float32)]
+    count = 0
     for block in blocks:
         taken.append(block)
         if (count := count + len(block)) > most:

@@ -47,7 +47,7 @@ class Judge:
         try:
             self._predictors = [Predictor(m, bundle.states[m.name]) for m in self._models]
             known = bundle.states[bundle.about.model]["known"]
-        except (KeyError, RuntimeError, ValueError):
+        except KeyError, RuntimeError, ValueError:
             raise self._mismatch from None
         if len(known) != len(set(bundle.about.labels)):
             raise self._mismatch

@@ -36,7 +36,7 @@ def _places(key: str, encoder: Encoder) -> list[str]:
     try:
         if (folder := Path(read_json(_last_seen(encoder)))).is_dir():
             return [str(folder)]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     raise IntonaError(
         f"The bundle needs the pretrained encoder from a folder named '{encoder.name}'. "

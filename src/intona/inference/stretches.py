@@ -56,7 +56,7 @@ class Divider:
         self.shortest_s, self.longest_s = min(0.6 * usual_s, 1.6), max(10, 3 * usual_s)
 
     @classmethod
-    def of(cls, card: Card) -> "Divider":
+    def of(cls, card: Card) -> Divider:
         return cls(60 * card.minutes / max(1, sum(card.utterances.values())))
 
     def _odds(self, left: Sequence[Span], right: Sequence[Span]) -> float:

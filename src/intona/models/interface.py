@@ -73,7 +73,7 @@ class Task:
         """The positions that train the final model, once validation has made its choices."""
         return np.arange(len(self.labels)) if self.refits else self.inner[0][0]
 
-    def final(self) -> "Task":
+    def final(self) -> Task:
         """The task on `final_rows` alone."""
         rows = self.final_rows
         data = Data({name: clips.take(rows) for name, clips in self.data.copies.items()})
@@ -130,8 +130,8 @@ class Search:
 
     spaces: Mapping[str, Space]  # By dotted key.
     trials: int
-    candidate: Callable[[Values], "ModelSpec"]  # The model with a value for each of these keys.
-    samples: tuple["ModelSpec", ...]  # Candidates that, between them, read all that any does.
+    candidate: Callable[[Values], ModelSpec]  # The model with a value for each of these keys.
+    samples: tuple[ModelSpec, ...]  # Candidates that, between them, read all that any does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ class ModelSpec:
     part: Model
     settings: Values
     requests: tuple[Request, ...]  # Of the clean audio first, then of the altered copies.
-    members: tuple["ModelSpec", ...]
+    members: tuple[ModelSpec, ...]
     start: Start | None = None
     select: SelectConfig | None = None  # Where it leaves columns out,
     selected: tuple[int, ...] | None = None  # and the positions of those that it keeps.
@@ -162,7 +162,7 @@ class ModelSpec:
         return tuple(every[i] for i in self.selected) if self.selected else every
 
     @property
-    def samples(self) -> tuple["ModelSpec", ...]:
+    def samples(self) -> tuple[ModelSpec, ...]:
         return self.search.samples if self.search else (self,)
 
     @property

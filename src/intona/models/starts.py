@@ -70,7 +70,7 @@ def _read(folder: Path, about: str) -> Start:
     """`about` holds the weights' checksum, so a bundle that was trained anew is read anew."""
     try:
         return _start(folder, json.loads(about))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise damaged(folder, f"{ABOUT} does not fit its weights") from None
 
 

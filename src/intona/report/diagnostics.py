@@ -58,7 +58,7 @@ class Reliability:
     accuracy: Floats
 
     @classmethod
-    def of(cls, probabilities: Floats, actual: Ints) -> "Reliability":
+    def of(cls, probabilities: Floats, actual: Ints) -> Reliability:
         top, right = probabilities.max(1), probabilities.argmax(1) == actual
         _, bins = np.unique(np.minimum((top * _BINS).astype(int), _BINS - 1), return_inverse=True)
         counts = np.bincount(bins)

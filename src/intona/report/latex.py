@@ -73,7 +73,7 @@ def _tabulars(part: Sequence[Fitted]) -> Iterator[list[str]]:
     end = r" \tabularnewline" if wraps[-1] else r" \\"  # \raggedright redefines the latter.
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(_cell, cells, columns, wraps)) + end
+        return " & ".join(map(_cell, cells, columns, wraps, strict=True)) + end
 
     def height(cells: Sequence[str]) -> int:
         each = zip(cells, wraps, strict=True)

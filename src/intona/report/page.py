@@ -61,7 +61,7 @@ class Folded:
     """Blocks that stay hidden until the reader opens them. Without blocks it is left out."""
 
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 Block = str | Answer | Passage | Table | Figure | Clip | Folded

@@ -37,7 +37,7 @@ def _excerpt(manifest: Manifest, utterance: Utterance, longest_s: float) -> Floa
         end_s = start_s + longest_s
     try:
         samples = load_audio(manifest.file(utterance), start_s, end_s, utterance.channel)
-    except (IntonaError, OSError, KeyError):  # KeyError: the corpus has no root on this machine.
+    except IntonaError, OSError, KeyError:  # KeyError: the corpus has no root on this machine.
         return None
     return samples if len(samples) else None
 
@@ -130,7 +130,7 @@ def _by_answer(manifest: Manifest) -> dict[str, list[Utterance]]:
     """The utterances of each emotion, or of each range of the rating from its lower end."""
     if manifest.numeric:
         ratings = manifest.ratings()
-        ticks = round_ticks(ratings.min(), ratings.max())
+        ticks = round_ticks(float(ratings.min()), float(ratings.max()))
         names = [f"{low:g} to {high:g}" for low, high in itertools.pairwise(ticks)]
         numbers: Ints = np.searchsorted(ticks[1:-1], ratings, "right")
     else:

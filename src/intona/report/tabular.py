@@ -70,7 +70,7 @@ class Table:
             if isinstance(heading, _End):
                 of = one_line(heading.of)
                 at = max(i for i, column in enumerate(found) if column.heading == of)
-                both = list(map(self._bounded, found[at].cells, cells, next(each)[1]))
+                both = list(map(self._bounded, found[at].cells, cells, next(each)[1], strict=True))
                 # On the right, an estimate without an interval would stand under the upper ends.
                 right = all(cell.endswith("]") or cell == _UNDEFINED for cell in both)
                 found[at] = replace(found[at], cells=both, right=right)

@@ -31,7 +31,7 @@ def read_fields(folder: Path) -> dict[str, Any]:
         raise IntonaError(f"{folder} is not a bundle: {cause}. `intona train` makes one.")
     try:
         fields = read_json(folder / ABOUT)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise damaged(folder, f"{ABOUT} is not valid JSON") from None
     if not isinstance(fields, dict) or fields.get("kind") != KIND:
         raise damaged(folder, f"{ABOUT} does not describe an Intona model")

@@ -54,7 +54,7 @@ class Graph:
         self.Identity(value)
         self.nodes[-1].output[0] = name
 
-    def model(self, inputs: Shapes, outputs: Shapes) -> "ModelProto":
+    def model(self, inputs: Shapes, outputs: Shapes) -> ModelProto:
         from onnx import helper
 
         ends = (

@@ -27,7 +27,7 @@ def require_free(folder: Path, names: Iterable[str]) -> set[str]:
         raise IntonaError(f"{folder} is a file. Give a folder for the results.")
     try:
         ours = set(read_json(folder / _RECORD))
-    except (FileNotFoundError, ValueError):  # Without a record, nothing is known to be ours.
+    except FileNotFoundError, ValueError:  # Without a record, nothing is known to be ours.
         ours = set()
     if taken := sorted(name for name in set(names) - ours if _is_taken(folder / name)):
         raise IntonaError(

@@ -100,7 +100,7 @@ def scratch_folder() -> Iterator[Path]:
             try:
                 with FileLock(other / "lock", timeout=0):
                     shutil.rmtree(other, ignore_errors=True)
-            except (Timeout, OSError):
+            except Timeout, OSError:
                 continue  # In use, or another user's.
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=root))
         held = FileLock(folder / "lock")

@@ -12,15 +12,12 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from intona.config.schema import RunConfig
 from intona.runtime.errors import IntonaError
 from intona.runtime.interrupts import interrupts_held
 from intona.runtime.memory import reuse_freed_memory, spare_the_collector, usable_bytes
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _CONNECT_TIMEOUT_S = 10
 _TIMED_ITEMS = 8
@@ -66,7 +63,7 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(torch_threads)
 
 
-def _call(function: Callable[[Job], Result], job: Job) -> Result:
+def _call[Job, Result](function: Callable[[Job], Result], job: Job) -> Result:
     reuse_freed_memory()
     with one_thread():
         return function(job)
@@ -105,12 +102,14 @@ def _starting_workers() -> Iterator[None]:
         yield
 
 
-def _stop(results: Generator[Any, None, None]) -> None:
+def _stop(results: Generator[Any]) -> None:
     with warnings.catch_warnings(action="ignore"):  # That the caller stopped early.
         results.close()
 
 
-def _on_processes(call: Callable[[Job], Result], jobs: Sequence[Job], n: int) -> Iterator[Result]:
+def _on_processes[Job, Result](
+    call: Callable[[Job], Result], jobs: Sequence[Job], n: int
+) -> Iterator[Result]:
     from joblib import Parallel, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
@@ -130,7 +129,7 @@ def _on_processes(call: Callable[[Job], Result], jobs: Sequence[Job], n: int) ->
         ) from None
 
 
-def _on_dask(
+def _on_dask[Job, Result](
     call: Callable[[Job], Result], jobs: Sequence[Job], n: int, address: str
 ) -> Iterator[Result]:
     try:
@@ -162,7 +161,7 @@ def _on_dask(
             ) from None
 
 
-def _results(
+def _results[Job, Result](
     function: Callable[[Job], Result], jobs: Sequence[Job], run: RunConfig, memory_gb: float = 0.5
 ) -> Iterator[Result]:
     call, workers = functools.partial(_call, function), worker_count(run, memory_gb)
@@ -171,7 +170,7 @@ def _results(
     return _on_processes(call, jobs, workers) if min(workers, len(jobs)) > 1 else map(call, jobs)
 
 
-def with_progress(results: Iterable[Result], count: int, title: str) -> list[Result]:
+def with_progress[Result](results: Iterable[Result], count: int, title: str) -> list[Result]:
     """Shows a progress bar when stderr is a terminal."""
     if not count:
         return []
@@ -180,7 +179,7 @@ def with_progress(results: Iterable[Result], count: int, title: str) -> list[Res
     return list(tqdm(results, desc=title, total=count, disable=None, leave=False))
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     function: Callable[[Job], Result],
     jobs: Sequence[Job],
     run: RunConfig,
@@ -191,11 +190,11 @@ def run_jobs(
     return with_progress(_results(function, jobs, run, memory_gb), len(jobs), title)
 
 
-def _each(function: Callable[[Job], Result], items: Sequence[Job]) -> list[Result]:
+def _each[Job, Result](function: Callable[[Job], Result], items: Sequence[Job]) -> list[Result]:
     return [function(item) for item in items]
 
 
-def map_items(
+def map_items[Job, Result](
     function: Callable[[Job], Result], items: Sequence[Job], run: RunConfig, repay_from_s: float = 1
 ) -> Iterator[Result]:
     """`function` of many small items, in order and as they come.

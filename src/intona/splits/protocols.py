@@ -79,7 +79,7 @@ class _Corpus:
 
     def in_turn(self, part: Ints, column: str | None = None) -> _Sides:
         """Each part is scored once. Folds are named after `column`, or numbered."""
-        sides = {}
+        sides: _Sides = {}
         for value in np.unique(part):
             test = self.own[part == value]
             name = getattr(self.manifest.utterances[test[0]], column) if column else str(value + 1)

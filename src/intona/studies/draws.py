@@ -28,7 +28,7 @@ def _turns(groups: Ints, order: Floats) -> Ints:
 
 def _evenly(kinds: Ints, random: np.random.Generator) -> Floats:
     """A random order between 0 and 1, in any start of which each kind has about its share."""
-    turns = _turns(kinds, random.random(len(kinds))) + random.random(kinds.max() + 1)[kinds]
+    turns = _turns(kinds, random.random(len(kinds))) + random.random(int(kinds.max()) + 1)[kinds]
     return np.asarray(turns / np.bincount(kinds)[kinds])
 
 
@@ -42,7 +42,7 @@ class Draw:
     seed: tuple[int, int]
 
     @classmethod
-    def of(cls, manifest: Manifest, voices: Ints, seed: tuple[int, int]) -> "Draw":
+    def of(cls, manifest: Manifest, voices: Ints, seed: tuple[int, int]) -> Draw:
         rows = manifest.utterances
         kinds = codes([(voice, u.emotion) for voice, u in zip(voices.tolist(), rows, strict=True)])
         places = _evenly(kinds, np.random.default_rng(seed))
@@ -58,5 +58,5 @@ class Draw:
         speakers, filling = (math.ceil(len(voices) / 2**halvings) for halvings in size)
         places = self.places[train]
         places = np.where(_turns(who, places), places, places - 1)  # A clip of each comes first.
-        chosen = train[rank < speakers][np.argsort(places[rank < speakers], kind="stable")]
+        chosen: Ints = train[rank < speakers][np.argsort(places[rank < speakers], kind="stable")]
         return np.sort(chosen[: np.count_nonzero(rank < filling)])

@@ -94,7 +94,7 @@ class _Need:
     alone: Interval | None
 
     @classmethod
-    def of(cls, scores: Scores, group: str) -> "_Need":
+    def of(cls, scores: Scores, group: str) -> _Need:
         cells, without, alone = scores.evaluation.models, f"without {group}", f"only {group}"
         return cls(
             scores.gain([_ALL], [cell for cell in cells if cell.startswith(f"permuted {group} ")]),

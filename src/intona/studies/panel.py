@@ -81,7 +81,7 @@ class Panel:
         shifts[speakers] = (terms / np.sqrt(np.bincount(blocks)))[blocks]
         return float(values[0]), shifts
 
-    def lead(self, other: "Panel", cells: Sequence[str]) -> Estimate:
+    def lead(self, other: Panel, cells: Sequence[str]) -> Estimate:
         """These cells' mean UAR here, less that under another protocol.
 
         The two score other utterances, so only a speaker whom both score is paired.

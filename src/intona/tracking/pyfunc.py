@@ -33,7 +33,7 @@ def _saved(cell: Any, file: Path) -> Path:
     try:
         as_text = not isinstance(cell, bytes)
         content = base64.b64decode("".join(cell.split()), validate=True) if as_text else cell
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise IntonaError(f"{file} is not base64. Encode the audio file's bytes so.") from None
     if len(content) > MAX_AUDIO_BYTES:
         raise IntonaError(f"{file} is over the limit of {MAX_AUDIO_BYTES // 2**20} MiB. Cut it.")

@@ -41,7 +41,7 @@ def _git_commit() -> str | None:
         return baseline
     try:
         head = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):  # No git, or no commit here.
+    except OSError, subprocess.CalledProcessError:  # No git, or no commit here.
         return None
     return head.stdout.decode().strip()
 

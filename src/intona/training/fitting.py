@@ -52,7 +52,7 @@ class Job:
     names: tuple[str, ...]  # Of the classes, for a model that has a start.
     features: Path  # The folder of the feature stores.
     graph: Floats | None
-    members: tuple["Job", ...]
+    members: tuple[Job, ...]
     path: Path  # Where its result is cached. The name is a key for all that decides the result.
 
     def data(self, requests: Sequence[Request], rows: Ints) -> Data:
@@ -63,7 +63,7 @@ class Job:
         """From the cache, or trained now if its entry was damaged or removed meanwhile."""
         return read_entry(self.path) or _train(self)
 
-    def with_members(self) -> list["Job"]:
+    def with_members(self) -> list[Job]:
         """It and all that it combines, each once and after its members."""
         every = (each for member in self.members for each in member.with_members())
         return [*{job.path: job for job in every}.values(), self]

@@ -14,7 +14,7 @@ _LOG_FROM = 10  # A positive range whose ends are this many times apart is on a 
 _DRAWS = 200  # For one new candidate. Then the space counts as used up.
 
 # Yields candidates, and is sent their scores: None for one that failed.
-Proposals = Generator[list[Values], Sequence[float | None], None]
+Proposals = Generator[list[Values], Sequence[float | None]]
 
 
 def _values(space: Space) -> Sequence[Any] | None:

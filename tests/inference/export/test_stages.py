@@ -38,7 +38,7 @@ def compiled(function, *kinds):
     run = session(model.SerializeToString()).run
     names = [each.name for each in inputs]
     return lambda *arrays: run(
-        None, dict(zip(names, map(np.asarray, arrays, kinds or "f"), strict=True))
+        None, dict(zip(names, map(np.asarray, arrays, kinds or "f", strict=True), strict=True))
     )
 
 

@@ -154,7 +154,7 @@ class _Track:
         if end_s and ended_s < end_s - _PADDING_S:
             raise AudioError(self.path, TRUNCATED)
 
-    def _packets(self) -> Generator[Any, None, None]:
+    def _packets(self) -> Generator[Any]:
         for packet in self.container.demux():
             if packet.stream.index == self.stream.index:
                 yield packet

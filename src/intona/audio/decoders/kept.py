@@ -62,7 +62,7 @@ _LOCK = threading.Lock()
 def _state(path: Path) -> tuple[object, ...]:
     try:
         s = path.stat()
-    except (OSError, ValueError):  # Opening it will say why.
+    except OSError, ValueError:  # Opening it will say why.
         return ()
     return path, s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns
 

@@ -41,4 +41,4 @@ def _starts(path: Path, *state: int) -> list[int]:
 def links(path: Path, status: os.stat_result) -> list[range]:
     """The bytes of each recording in the file. A file that ends inside a page is refused."""
     starts = _starts(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return list(map(range, starts, [*starts[1:], status.st_size]))
+    return list(map(range, starts, [*starts[1:], status.st_size], strict=True))

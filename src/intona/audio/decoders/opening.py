@@ -73,7 +73,7 @@ def _opened(path: Path) -> tuple[io.FileIO, os.stat_result]:
         if not status.st_size:
             raise AudioError(path, "is empty. Copy or export it again.")
         return io.FileIO(path), status
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise AudioError(path, _why_missing(path)) from None
     except OSError as error:
         raise AudioError(path, f"cannot be read: {error.strerror}.") from None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Encoder = Callable[[Floats], Floats]  # From one window's samples to [layers, steps, width].
 
 
-def device_and_dtype(checkpoint: Checkpoint) -> tuple[str, "dtype"]:
+def device_and_dtype(checkpoint: Checkpoint) -> tuple[str, dtype]:
     """For torch. What does not run in int8, such as anything on a GPU, runs as under `auto`."""
     import torch
 

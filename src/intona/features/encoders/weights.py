@@ -32,7 +32,7 @@ def description(file: Path) -> dict[str, Any]:
     """One of a checkpoint's JSON files. Empty if it is absent."""
     try:
         return dict(read_json(file)) if file.is_file() else {}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise _unreadable(file, "it is not valid JSON") from None
 
 
@@ -73,7 +73,7 @@ def loading(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def tensors(folder: Path) -> Iterator[dict[str, Callable[[], "Tensor"]]]:
+def tensors(folder: Path) -> Iterator[dict[str, Callable[[], Tensor]]]:
     """A reader for each tensor, by name, so that those not asked for stay on the disk."""
     import torch
     from safetensors import safe_open

@@ -12,15 +12,15 @@ class Spans(NamedTuple):
     starts: Tensor
     ends: Tensor  # Each is the position after the last.
 
-    def take(self, index: Tensor | slice) -> "Spans":
+    def take(self, index: Tensor | slice) -> Spans:
         return Spans(self.starts[index], self.ends[index])
 
-    def merged(self) -> "Spans":
+    def merged(self) -> Spans:
         """Those that meet are joined. There is at least one."""
         apart = self.starts[1:] > self.ends[:-1]
         return Spans(self.starts[concat(True, apart)], self.ends[concat(apart, True)])
 
-    def widened(self, margin: int, size: Tensor) -> "Spans":
+    def widened(self, margin: int, size: Tensor) -> Spans:
         starts, ends = (self.starts - margin).at_least(0), (self.ends + margin).at_most(size)
         return Spans(starts, ends).merged()
 

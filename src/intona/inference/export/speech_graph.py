@@ -29,7 +29,7 @@ def _without_knocks(energy: Tensor, phrases: Spans) -> Tensor:
         knock &= sounding - silenced > sound.length
         return branch(
             knock,
-            lambda: [silenced + sound.length, *map(concat, knocks, (start, end))],
+            lambda: [silenced + sound.length, *map(concat, knocks, (start, end), strict=True)],
             silenced,
             *knocks,
         )

@@ -17,16 +17,16 @@ from intona.runtime.onnx_graph import Graph, Value
 _END = np.iinfo(np.int64).max
 
 
-def _operator(name: str, flipped: bool = False, dtype: Any = None) -> Callable[..., "Tensor"]:
-    def apply(self: "Tensor", *others: Any) -> "Tensor":
+def _operator(name: str, flipped: bool = False, dtype: Any = None) -> Callable[..., Tensor]:
+    def apply(self: Tensor, *others: Any) -> Tensor:
         first, *rest = [self, *map(self.like, others)][:: -1 if flipped else 1]
         return first.op(name, *rest, dtype=dtype)
 
     return apply
 
 
-def _reduction(name: str) -> Callable[..., "Tensor"]:
-    def apply(self: "Tensor", axis: int | None = None) -> "Tensor":
+def _reduction(name: str) -> Callable[..., Tensor]:
+    def apply(self: Tensor, axis: int | None = None) -> Tensor:
         return self.op(name, *([] if axis is None else [[axis]]), keepdims=0)
 
     return apply
@@ -34,16 +34,16 @@ def _reduction(name: str) -> Callable[..., "Tensor"]:
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    program: "Program"
+    program: Program
     name: Value
     dtype: np.dtype[Any]
 
-    def op(self, operator: str, *others: Any, dtype: Any = None, **attributes: Any) -> "Tensor":
+    def op(self, operator: str, *others: Any, dtype: Any = None, **attributes: Any) -> Tensor:
         """Any operator with this as its first input, and by default with its type."""
         (name,) = self.program.several(1, operator, self, *others, **attributes)
         return Tensor(self.program, name, np.dtype(self.dtype if dtype is None else dtype))
 
-    def like(self, given: Any, dtype: Any = None) -> "Tensor":
+    def like(self, given: Any, dtype: Any = None) -> Tensor:
         """A constant of this tensor's type, unless it is a tensor already."""
         if isinstance(given, Tensor):
             return given
@@ -67,7 +67,7 @@ class Tensor:
     def __bool__(self) -> bool:
         raise TypeError("A tensor has no value while the graph is written. Use `branch`.")
 
-    def __getitem__(self, index: Any) -> "Tensor":
+    def __getitem__(self, index: Any) -> Tensor:
         """Along the first axis: a slice, a mask or positions."""
         if isinstance(index, slice):
             return self.cut(index.start, index.stop, step=index.step)
@@ -75,7 +75,7 @@ class Tensor:
             return self.op("Compress", index, axis=0)
         return self.op("Gather", index)
 
-    def cut(self, start: Any, stop: Any, axis: int = 0, step: int | None = None) -> "Tensor":
+    def cut(self, start: Any, stop: Any, axis: int = 0, step: int | None = None) -> Tensor:
         first, last = (-1, -_END) if (step or 1) < 0 else (0, _END)
         start, stop = first if start is None else start, last if stop is None else stop
         return self.op("Slice", self._integers(start), self._integers(stop), [axis], [step or 1])
@@ -86,54 +86,54 @@ class Tensor:
         return np.array(items, np.int64)
 
     @property
-    def length(self) -> "Tensor":
+    def length(self) -> Tensor:
         return self.op("Shape", dtype=np.int64)[0]
 
-    def astype(self, dtype: Any) -> "Tensor":
+    def astype(self, dtype: Any) -> Tensor:
         return self.op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), dtype=dtype)
 
-    def reshape(self, *shape: Any) -> "Tensor":
+    def reshape(self, *shape: Any) -> Tensor:
         return self.op("Reshape", self._integers(*shape))
 
-    def column(self) -> "Tensor":
+    def column(self) -> Tensor:
         return self.op("Unsqueeze", [-1])
 
-    def pad(self, before: Any, after: Any) -> "Tensor":
+    def pad(self, before: Any, after: Any) -> Tensor:
         """With zeros, along the first axis."""
         return self.op("Pad", self._integers(before, after), "", [0])
 
-    def clip(self, low: Any, high: Any) -> "Tensor":
+    def clip(self, low: Any, high: Any) -> Tensor:
         return self.at_least(low).at_most(high)
 
-    def argmax(self, axis: int = 0) -> "Tensor":
+    def argmax(self, axis: int = 0) -> Tensor:
         return self.op("ArgMax", axis=axis, keepdims=0, dtype=np.int64)
 
-    def argmin(self) -> "Tensor":
+    def argmin(self) -> Tensor:
         return self.op("ArgMin", keepdims=0, dtype=np.int64)
 
-    def largest(self, count: Any, axis: int = -1) -> "Tensor":
+    def largest(self, count: Any, axis: int = -1) -> Tensor:
         """In falling order."""
         values, _ = self.program.several(2, "TopK", self, self._integers(count), axis=axis)
         return Tensor(self.program, values, self.dtype)
 
-    def nonzero(self) -> "Tensor":
+    def nonzero(self) -> Tensor:
         return self.op("NonZero", dtype=np.int64)[0]
 
-    def count(self, axis: int | None = None) -> "Tensor":
+    def count(self, axis: int | None = None) -> Tensor:
         """Of a mask."""
         return self.astype(np.int64).sum(axis)
 
-    def any(self, axis: int | None = None) -> "Tensor":
+    def any(self, axis: int | None = None) -> Tensor:
         return self.count(axis) > 0
 
-    def pick(self, chosen: "Tensor", other: Any) -> "Tensor":
+    def pick(self, chosen: Tensor, other: Any) -> Tensor:
         """As np.where(self, chosen, other)."""
         return self.op("Where", chosen, chosen.like(other), dtype=chosen.dtype)
 
-    def positions(self) -> "Tensor":
+    def positions(self) -> Tensor:
         return arange(self.length)
 
-    def windows(self, before: int, after: int) -> "Tensor":
+    def windows(self, before: int, after: int) -> Tensor:
         """Each row with its neighbours on a new second axis, and zeros beyond the ends."""
         return self.pad(before, after)[self.positions().column() + np.arange(before + 1 + after)]
 

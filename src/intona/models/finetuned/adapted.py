@@ -16,7 +16,7 @@ from intona.features.encoders.running import device_and_dtype
 from intona.features.encoders.whisper import STEPS, THINNING, Layer, reading, stored_padding
 from intona.features.store import Clips
 from intona.models.interface import Output
-from intona.runtime.arrays import Arrays, Floats
+from intona.runtime.arrays import Arrays, Floats, Ints
 
 SNIPPET_FRAMES = 2  # The layers read the means of so many cached frames: 80 ms.
 
@@ -46,7 +46,7 @@ class Adapter(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         change = F.linear(F.linear(x, self.down.to(x.dtype)), self.up.to(x.dtype))
-        frozen: Tensor = _Frozen.apply(x, *self.products)  # type: ignore[no-untyped-call]
+        frozen: Tensor = _Frozen.apply(x, *self.products)
         return frozen + change
 
 
@@ -101,7 +101,7 @@ class Adapted(nn.Module):
         self.register_buffer("scale", torch.ones(width))
         self.to(device)
 
-    def embed(self, snippets: Floats, frames: Floats) -> Tensor:
+    def embed(self, snippets: Floats, frames: Ints) -> Tensor:
         """Each layer's mean and deviation, standardised, for [clips, snippets, width] that are
         taken from so many `frames` of each clip.
         """

@@ -97,5 +97,7 @@ def adapt(
     """
     counts = statistics.counts
     trust = counts / (counts + relevance)
-    weights = trust * counts / max(counts.sum(), _EMPTY_COUNT) + (1 - trust) * background.weights
+    weights = (
+        trust * counts / np.maximum(counts.sum(), _EMPTY_COUNT) + (1 - trust) * background.weights
+    )
     return _estimated(background, statistics, relevance, weights, variance_floor)

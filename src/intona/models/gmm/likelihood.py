@@ -119,7 +119,7 @@ def states_by_size(
         sums = [statistics(background, frames, device) for frames in own]
         return tuple(adapt(background, each, settings.relevance, floor) for each in sums)
 
-    own = [frames_of(emotion) for emotion in present]
+    own = [frames_of(emotion) for emotion in present.tolist()]
     each_size: Iterator[tuple[Mixture, ...]]
     if settings.method == "em":
         each_size = zip(*map(grown, own), strict=True)

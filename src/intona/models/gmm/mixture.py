@@ -38,8 +38,8 @@ def _doubled(mixture: Mixture, frame_count: int) -> tuple[Mixture, Ints]:
     Starved components are dropped, and the heaviest are cut again to take their places. Also gives
     the component that each new one came from.
     """
-    size, least = 2 * len(mixture.weights), min(_STARVED_COUNT / frame_count, mixture.weights.max())
-    parents = np.flatnonzero(mixture.weights >= least)
+    size, least = 2 * len(mixture.weights), _STARVED_COUNT / frame_count
+    parents = np.flatnonzero(mixture.weights >= np.minimum(least, mixture.weights.max()))
     weights, means = mixture.weights[parents], mixture.means[parents]
     variances = mixture.variances[parents]
     while len(weights) < size:

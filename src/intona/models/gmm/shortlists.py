@@ -28,7 +28,7 @@ class Shortlists:
     def complete(cls, frames: int, components: int) -> Self:
         return cls(np.zeros(frames, np.int16), np.ones((1, components), bool))
 
-    def inherited(self, parents: Ints) -> "Shortlists":
+    def inherited(self, parents: Ints) -> Shortlists:
         """After a split, each component is listed wherever its parent was."""
         listed = self.listed[:, parents]
         listed[~listed.any(1)] = True  # All of a group's components were dropped.

@@ -90,7 +90,8 @@ def _from_start(task: Task) -> tuple[Arrays, Floats, Floats]:
     std = np.sqrt(np.average(variances, 0, [len(task.final_rows), _START_CLIPS]))
     scaler["scale"] = np.divide(1, std, out=np.zeros_like(std), where=std > 0).astype(np.float32)
     weights = start.state["weights"] * (scales[1] * std)[:, None]
-    return scaler, weights.astype(np.float32), np.array(start.labels)[:, None] == task.names
+    shared = np.array(start.labels)[:, None] == task.names
+    return scaler, weights.astype(np.float32), shared.astype(float)
 
 
 def fit_softmax(task: Task) -> Fit:

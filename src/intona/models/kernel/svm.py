@@ -149,7 +149,8 @@ def fit(task: Task, settings: SvmSettings) -> Fit:
 def fit_families(task: Task, settings: SvmSettings) -> Fit:
     """Columns whose names start with the same word are a family, and each family counts equally."""
     families = np.unique([c.split("_")[0] for c in task.data.clips.columns], return_inverse=True)[1]
-    emphasis = np.sqrt(class_weights(families, families.max() + 1)[families], dtype=np.float32)
+    by_family = class_weights(families, int(families.max()) + 1)
+    emphasis = np.sqrt(by_family[families], dtype=np.float32)
     return _fit(task, settings, fit_scaler(task) | {"emphasis": emphasis})
 
 

@@ -4,7 +4,6 @@ utterance, through a kernel, and are validated on the inner folds.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -20,7 +19,6 @@ MOST_ROWS = 5000  # The largest kernel matrix. A training side with more rows is
 COPY_WEIGHT = 0.3  # Of an altered copy's error in a head. At 1, clean speech validates lower.
 CLIP_STD = 4  # One wild value must not outweigh a thousand ordinary ones.
 
-Setting = TypeVar("Setting")
 # (kernel [rows, rows], Task.targets, strength) -> coefficients [rows + 1, outputs], bias last.
 Solver = Callable[[Floats, Floats, float], Floats]
 
@@ -86,7 +84,7 @@ def _calibrated_loss(task: Task, rows: Ints, scores: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class Tuned(Generic[Setting]):
+class Tuned[Setting]:
     setting: Setting
     strength: float
     heldout: Ints
@@ -104,7 +102,7 @@ def inner_sample(task: Task) -> tuple[Ints, list[tuple[Ints, Ints]]]:
     ]
 
 
-def tune(
+def tune[Setting](
     task: Task,
     scaler: Arrays,
     kernels: Callable[[Floats], Iterable[tuple[Setting, Floats]]],

@@ -1,6 +1,7 @@
 """What every network has: a body that embeds an utterance, and a classifier on the embedding."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -54,7 +55,9 @@ class _PlainModule(Body):
     def __init__(self, module: nn.Module, columns: int) -> None:
         super().__init__()
         self.module = module.eval()
-        second = list(inspect.signature(module.forward).parameters.values())[1:2]
+        # A plug-in's annotations may name types that it never imports.
+        signature = inspect.signature(module.forward, annotation_format=Format.STRING)
+        second = list(signature.parameters.values())[1:2]
         self.takes_lengths = any(p.name == "lengths" or _is_required(p) for p in second)
         x = torch.arange(2.0 * 8 * _LENGTH_STEP * columns).sin().view(2, -1, columns)
         lengths = torch.tensor([50, 100])

@@ -78,5 +78,5 @@ class GraphLayer(nn.Module):
         self.linear = nn.Linear(inputs, outputs)
 
     def forward(self, x: Tensor, graphs: FrameGraphs) -> Tensor:
-        y: Tensor = _Convolve.apply(x, self.linear.weight, self.linear.bias, graphs)  # type: ignore[no-untyped-call]
+        y: Tensor = _Convolve.apply(x, self.linear.weight, self.linear.bias, graphs)
         return y

@@ -53,7 +53,7 @@ class _MeanAndStd(torch.autograd.Function):
 def mean_and_std(x: Tensor, lengths: Tensor) -> Tensor:
     """[batch, 2 width], over each utterance's own frames, in float32 at the least."""
     shares = frame_mask(x, lengths).float() / lengths[:, None, None]
-    both: Tensor = _MeanAndStd.apply(x, shares)  # type: ignore[no-untyped-call]
+    both: Tensor = _MeanAndStd.apply(x, shares)
     return both
 
 
@@ -87,7 +87,7 @@ def pooled(x: Tensor, lengths: Tensor, frames: int) -> tuple[Tensor, Tensor]:
     if x.shape[1] % frames:
         x = F.pad(x, (0, 0, 0, -x.shape[1] % frames))
     shares = frame_mask(x, lengths).view(-1, frames) / frames
-    means: Tensor = _Windows.apply(x, shares)  # type: ignore[no-untyped-call]
+    means: Tensor = _Windows.apply(x, shares)
     return means, (lengths + frames - 1) // frames
 
 
@@ -160,5 +160,5 @@ class BiLstm(nn.Module):
         time, batch, _ = steps.shape
         mirror = (lengths.cpu().numpy() - 1 - np.arange(time)[:, None]) % time
         order = torch.from_numpy((mirror * batch + np.arange(batch)).ravel()).to(x.device)
-        mirrored = _Mirror.apply(steps, order)  # type: ignore[no-untyped-call]
+        mirrored = _Mirror.apply(steps, order)
         return torch.cat([recur(self.ahead, steps), recur(self.back, mirrored)], 2).transpose(0, 1)

@@ -41,7 +41,7 @@ class TibetanBody(Body):
             )
         elif self.front == "image":
             self.image = nn.Conv2d(1, _IMAGE_CHANNELS, 5, (1, _IMAGE_STRIDE), 2)
-            self.image.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.image.to(memory_format=torch.channels_last)
             width = _IMAGE_CHANNELS * -(-columns // _IMAGE_STRIDE)
         self.norm = (
             nn.LayerNorm(width) if self.recurrence and self.front != "frames" else nn.Identity()

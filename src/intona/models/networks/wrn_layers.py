@@ -52,7 +52,7 @@ class WrnBody(Body):
                 channels = base * settings.width
             bands = -(-bands // 2)
         self.trunk = nn.Sequential(*layers, nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
-        self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.trunk.to(memory_format=torch.channels_last)
         self.width = channels * bands  # Pooled over time only: where a pattern lies matters.
 
     def pieces(self, clip: Floats) -> list[Floats]:
