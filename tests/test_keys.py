@@ -15,9 +15,12 @@ from intona import page
 
 LIMIT = 3
 SPARE = 4
+type Size = int
+type Other = str
 
 def used():
     from intona.runtime.workers import pool
+    size: Size
     return np.ones(LIMIT), page.show(), pool
 
 def unused():
@@ -69,6 +72,8 @@ def package(tmp_path, monkeypatch):
         ("low.py", "np.ones", "np.zeros", True),
         ("low.py", "LIMIT = 3", "LIMIT = 2", True),
         ("low.py", "SPARE = 4", "SPARE = 4\nnp.seterr(all='raise')", True),
+        ("low.py", "Size = int", "Size = float", True),
+        ("low.py", "Other = str", "Other = bytes", False),
         ("page.py", "return 1", "return 2", True),
         ("page.html", "Hello", "Goodbye", True),
         ("low.py", "LIMIT = 3", "LIMIT = (  # A remark.\n    3\n)", False),

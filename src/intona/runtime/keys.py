@@ -52,6 +52,15 @@ def _imports(node: ast.AST) -> list[tuple[str, str, str]]:
     return [(a.asname or a.name.partition(".")[0], a.name, _ALL) for a in names]
 
 
+def _defined(statement: ast.stmt) -> str:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.TypeAlias(name=ast.Name(id=name)):
+            return name
+    return _ON_IMPORT
+
+
 def _outlined(source: bytes) -> _Outline:
     """Python's own printing of the parsed code leaves out comments and layout."""
     outline: _Outline = {_ON_IMPORT: ["", [], []]}
@@ -65,10 +74,8 @@ def _outlined(source: bytes) -> _Outline:
         code = ast.unparse(statement)
         if imports or code == "pass" or code.startswith("if TYPE_CHECKING:"):
             continue
-        name = getattr(statement, "name", _ON_IMPORT)
-        if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
-            name = getattr(statement.targets[0], "id", _ON_IMPORT)
-        nodes, entry = list(ast.walk(statement)), outline.setdefault(name, ["", [], []])
+        nodes = list(ast.walk(statement))
+        entry = outline.setdefault(_defined(statement), ["", [], []])
         entry[0] = digest(entry[0], code)
         entry[1] += sorted({node.id for node in nodes if isinstance(node, ast.Name)})
         entry[2] += [origin for node in nodes for _, *origin in _imports(node)]
