@@ -62,7 +62,8 @@ def _bands_db(power: Floats) -> Floats:
 def _is_tone(power: Floats) -> bool:
     """Whether most of these frames have all their power in the window's main lobe."""
     near = np.abs(np.arange(power.shape[1]) - power.argmax(1)[:, None]) <= LOBE
-    return bool(np.mean((power * near).sum(1) >= TONE_SHARE * power.sum(1)) > TONE_FRAMES)
+    pure = (power * near).sum(1) >= TONE_SHARE * power.sum(1)
+    return bool(pure.mean() > TONE_FRAMES)
 
 
 def has_speech(samples: Floats) -> bool:

@@ -97,7 +97,8 @@ class Panel:
             return self.scores(answers, own)["ccc"]
         counts = self.confusion(answers, own)
         sizes = counts.sum(1)
-        return float(np.mean(counts.diagonal()[sizes > 0] / sizes[sizes > 0]))
+        recalls = counts.diagonal()[sizes > 0] / sizes[sizes > 0]
+        return float(recalls.mean())
 
 
 @dataclass(frozen=True)

@@ -206,7 +206,8 @@ class RatingJackknife:
 
     def _error(self, measure: Measure) -> Floats:
         floor = np.square(measure.right).sum(-1)
-        return np.asarray(np.sqrt(np.maximum(_spread(measure.values), floor)))
+        variance = np.maximum(_spread(measure.values), floor)
+        return np.asarray(np.sqrt(variance))
 
     def interval(self, score: Measure) -> Floats:
         estimate, reach = score.values[..., 0], self._t * self._error(score)

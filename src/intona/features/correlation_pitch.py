@@ -49,8 +49,11 @@ def _correlations(spans: Floats) -> Floats:
     energies = np.cumsum(spans**2, 1)
     least = 1e-12 * energies[:, -1:]  # Below it, the FFT's rounding would pass for correlation.
     energies[:, window:] -= energies[:, :window]
-    scales = np.sqrt(np.maximum(energies[:, window - 1 :], least))
-    correlations: Floats = products[:, : window + 1] / np.maximum(scales * scales[:, :1], 1e-300)
+    floored: Floats = energies[:, window - 1 :].clip(least)
+    scales = np.sqrt(floored)
+    both = scales * scales[:, :1]
+    divisors = np.maximum(both, 1e-300)
+    correlations: Floats = products[:, : window + 1] / divisors
     correlations[:, 0] = 1
     return correlations
 
@@ -114,8 +117,8 @@ def _candidates(correlations: Floats, most: int) -> tuple[Floats, Floats]:
     ranks = 1 + np.arange(len(frames)) - np.searchsorted(frames, frames)
     kept, shape = ranks < most, (len(correlations), most)
     all_hz, all_heights = np.full(shape, np.inf), np.zeros(shape)
-    for table, values in ((all_hz, hz), (all_heights, heights)):
-        table[frames[kept], ranks[kept]] = values[order[kept]]
+    places, chosen = (frames[kept], ranks[kept]), order[kept]
+    all_hz[places], all_heights[places] = hz[chosen], heights[chosen]
     return all_hz, all_heights
 
 

@@ -29,4 +29,6 @@ def standardised(ratings: Floats, scale: Floats) -> Floats:
 
 def on_scale(scores: Floats, scale: Floats) -> Floats:
     """Standardised scores as ratings, within the range that the training side has."""
-    return np.asarray(np.clip(scores * scale[1] + scale[0], *scale[2:]))
+    mean, std, lowest, highest = scale
+    ratings: Floats = scores * std + mean
+    return ratings.clip(lowest, highest)

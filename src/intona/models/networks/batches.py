@@ -22,7 +22,8 @@ def _outside_runs(sizes: Ints, longest_share: float, size: int, rng: np.random.G
     widths = np.floor(rng.random(len(sizes)) * (longest_share * sizes + 1))
     starts = np.floor(rng.random(len(sizes)) * (sizes - widths + 1))
     since = np.arange(size) - starts[:, None]
-    return np.asarray((since < 0) | (since >= widths[:, None]), np.float32)
+    outside = (since < 0) | (since >= widths[:, None])
+    return np.asarray(outside, np.float32)
 
 
 def augmented(
