@@ -65,6 +65,18 @@ def test_the_detector_gives_what_sileros_own_code_gives():
     assert ours.max() > 0.9
 
 
+@pytest.mark.parametrize("count", [1, 2, 70])
+def test_the_matrix_products_give_what_the_packaged_graph_gives(count):
+    from intona.audio import silero
+    from intona.runtime.onnx_graph import session
+
+    samples = np.resize(load_audio(files()[0])[RATE_HZ // 4 :], (count, 576))
+    state = np.zeros((1, 1, 128), np.float32)
+    inputs = {"input": samples, "h": state, "c": state}
+    (theirs,) = session(silero.packaged()).run(["speech_probs"], inputs)
+    np.testing.assert_allclose(silero.network()(samples), theirs, atol=1e-5)
+
+
 def test_every_clip_of_the_demo_is_speech(demo):
     assert all(phrases(load_audio(demo.file(u))) for u in demo.utterances)
 

@@ -1,20 +1,14 @@
 """Where a recording holds speech, by Silero's voice activity detector (MIT) on ONNX Runtime."""
 
-import functools
-import hashlib
-from importlib.metadata import distribution
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from intona.audio.loading import is_silent
+from intona.audio.silero import FRAME, OVERLAP, network
 from intona.runtime.arrays import RATE_HZ, Floats
-from intona.runtime.onnx_graph import session
 
 Span = tuple[int, int]  # The first sample, and the one after the last.
 
-FRAME, OVERLAP = 512, 64  # The network reads 32 ms at a time, with the 4 ms before them.
 LEAD = 16  # Frames of silence that go first. Without them it takes many a sudden sound for speech.
 # The loudest syllable within 2 s is brought to this level, so that the recording's gain does not
 # matter and a quiet speaker is heard. No part is raised over 20 dB more than the loudest.
@@ -26,25 +20,6 @@ JOINED = 8  # Frames. A shorter gap does not end a phrase.
 SLOWED = 0.75
 MOST_RAISED, LEAST_POWER = 100, 1e-20
 UNEXPLAINED = 5  # Over one part in this many of the power asks for a second pass.
-STATE = (1, 1, 128)
-
-
-@functools.cache
-def network() -> bytes:
-    """Read from the package's files, since importing the package would import torch."""
-    file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
-    with open(str(file), "rb") as stream:  # noqa: PTH123
-        return stream.read()
-
-
-@functools.cache
-def network_key() -> str:
-    return hashlib.sha256(network()).hexdigest()
-
-
-@functools.cache
-def _session() -> Any:
-    return session(network())
 
 
 def _around(values: Floats, reach: int) -> Floats:
@@ -58,10 +33,8 @@ def _listen(samples: Floats) -> tuple[Floats, Floats]:
     power = np.einsum("fs,fs->f", frames, frames) / frames.shape[1] - frames.mean(1) ** 2
     power = np.sort(_around(power.clip(0), SYLLABLE // 2))[:, SYLLABLE // 2]
     nearby = np.maximum(_around(power, LEVEL_REACH).max(1), power.max() / MOST_RAISED) + LEAST_POWER
-    state = np.zeros(STATE, np.float32)
-    inputs = {"input": np.clip(frames * (LEVEL_RMS / np.sqrt(nearby))[:, None], -1, 1)}
-    (probabilities,) = _session().run(["speech_probs"], inputs | {"h": state, "c": state})
-    return probabilities.ravel()[LEAD:], power[LEAD:]
+    levelled = np.clip(frames * (LEVEL_RMS / np.sqrt(nearby))[:, None], -1, 1)
+    return network()(levelled)[LEAD:], power[LEAD:]
 
 
 def _slowed(samples: Floats) -> Floats:

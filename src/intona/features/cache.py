@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from intona.audio.detector import network_key
 from intona.audio.loading import load_audio
+from intona.audio.silero import network_key
 from intona.audio.versions import versions
 from intona.config.schema import AudioConfig, Config
 from intona.corpus.duplicates import reading_order

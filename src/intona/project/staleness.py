@@ -9,7 +9,7 @@ import os
 from importlib.metadata import version
 
 from intona.api import require_emotions
-from intona.audio.detector import network_key
+from intona.audio.silero import network_key
 from intona.config.papers import PAPERS, say_paper, statement
 from intona.config.places import SCRIPTS
 from intona.config.schema import Config

@@ -1,16 +1,20 @@
 """Writing an ONNX graph as Python calls, and running one."""
 
 import itertools
+import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from intona.runtime.storage import cache_root, remembered
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto, TensorProto
 
 OPSET, _IR_VERSION = 20, 9  # The first with Gelu. ONNX Runtime reads them from 1.18 on.
 FLOAT, INT64 = 1, 7  # The numbers of ONNX's types, for Cast.
+_MOST_THREADS = 8  # A clip's matrices are small.
 Value = str  # The name of a tensor in the graph.
 Shapes = Mapping[Value, list[int | str]]  # Of float32 tensors. A name stands for any length.
 
@@ -66,12 +70,26 @@ class Graph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
 
-def session(model: bytes, own_memory: bool = True) -> Any:
-    """On one thread, like every job. With `own_memory`, it keeps what its largest call took."""
+def free_threads() -> int:
+    """One within a job or under OMP_NUM_THREADS=1, and otherwise this process's cores."""
+    alone = os.environ.get("OMP_NUM_THREADS") == "1"
+    return 1 if alone else min(os.process_cpu_count() or 1, _MOST_THREADS)
+
+
+def session(model: bytes, threads: int = 1, own_memory: bool = True) -> Any:
+    """With `own_memory`, it keeps what its largest call took."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # Between calls.
     options.enable_cpu_mem_arena = own_memory
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def cached_session(key: str, serialised: Callable[[], bytes], threads: int = 1) -> Any:
+    """Writing a graph takes longer than a prediction, so it is kept in the cache."""
+    path = cache_root() / "graphs" / f"{key}.npz"
+    entry = remembered(path, lambda: {"model": np.frombuffer(serialised(), np.uint8)})
+    return session(entry["model"].tobytes(), threads)

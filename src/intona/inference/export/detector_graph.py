@@ -3,11 +3,11 @@
 from fractions import Fraction
 
 import numpy as np
-import onnx
 import soxr
 
-from intona.audio import detector
-from intona.audio.detector import FRAME, JOINED, OVERLAP, SURE, SYLLABLE
+from intona.audio import detector, silero
+from intona.audio.detector import JOINED, SURE, SYLLABLE
+from intona.audio.silero import FRAME, OVERLAP
 from intona.inference.export.level_graph import centred, is_silent
 from intona.inference.export.spans_graph import Spans, no_spans
 from intona.inference.export.tensors import Tensor, arange, branch, chained
@@ -25,10 +25,9 @@ def listen(samples: Tensor) -> tuple[Tensor, Tensor]:
     nearby = power.windows(detector.LEVEL_REACH, detector.LEVEL_REACH).max(1)
     nearby = nearby.at_least(power.max() / detector.MOST_RAISED) + detector.LEAST_POWER
     levelled = (frames * (detector.LEVEL_RMS / nearby.sqrt()).column()).clip(-1, 1)
-    state, network = samples.like(np.zeros(detector.STATE)), detector.network()
-    inputs = {"input": levelled, "h": state, "c": state}
-    found = samples.program.embed(onnx.load_from_string(network), inputs, "speech_probs")
-    return found.reshape(-1)[detector.LEAD :], power[detector.LEAD :]
+    program = samples.program
+    found = program.placeholder(np.float32, silero.probabilities(program, levelled.name))
+    return found[detector.LEAD :], power[detector.LEAD :]
 
 
 def stretched(samples: Tensor) -> Tensor:

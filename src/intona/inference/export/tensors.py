@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from intona.runtime.onnx_graph import Graph, Value
 
@@ -192,18 +192,6 @@ class Program(Graph):
     def results(self, kinds: Sequence[Tensor], *call: Any, **attributes: Any) -> list[Tensor]:
         names = self.several(len(kinds), *call, **attributes)
         return [Tensor(self, name, kind.dtype) for name, kind in zip(names, kinds, strict=True)]
-
-    def embed(self, model: ModelProto, inputs: dict[str, Tensor], output: str) -> Tensor:
-        """Another model's float32 output. It has no subgraphs, and its operators suit OPSET."""
-        prefix, names = next(self._names), {name: given.name for name, given in inputs.items()}
-        for weights in model.graph.initializer:
-            names[weights.name] = self.constant(numpy_helper.to_array(weights)).name
-        for node in model.graph.node:
-            names |= {name: prefix + name for name in node.output}
-            ends = ([name and names[name] for name in side] for side in (node.input, node.output))
-            self.nodes.append(helper.make_node(node.op_type, next(ends), next(ends)))
-            self.nodes[-1].attribute.extend(node.attribute)
-        return self.placeholder(np.float32, names[output])
 
 
 def branch(
