@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,7 +14,8 @@ from intona.features.encoders import int8, running
 from intona.features.encoders.checkpoints import checkpoint_of
 from intona.features.encoders.dense import dense_in_int8
 from intona.features.encoders.whisper_graph import serialised
-from intona.runtime.onnx_graph import session
+from intona.runtime.onnx_graph import free_threads, session
+from intona.runtime.workers import one_thread
 
 
 @pytest.fixture
@@ -75,6 +77,16 @@ def test_int8_is_near_float32_and_does_not_ask_for_bfloat16(whisper, monkeypatch
         answers.append(running.loaded.__wrapped__(whisper)(noise(20_000)))
     np.testing.assert_array_equal(*answers)
     assert 1e-4 < error(answers[0], exact) < 0.1
+
+
+def test_a_job_has_one_thread_a_prediction_several_and_both_the_same_bytes(whisper, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
+    with one_thread():
+        assert free_threads() == 1
+        alone = running.loaded.__wrapped__(whisper)(noise(50_000))
+    assert free_threads() == 3
+    np.testing.assert_array_equal(running.loaded.__wrapped__(whisper)(noise(50_000)), alone)
 
 
 def test_once_its_graph_is_cached_whisper_runs_without_torch(whisper):

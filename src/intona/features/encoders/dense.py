@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from intona.features.encoders import int8
-from intona.runtime.onnx_graph import Graph, session
+from intona.runtime.onnx_graph import Graph, free_threads, session
 
 Dense = Callable[[Tensor], Tensor]
 Linear = Callable[[Tensor, Tensor | None], Dense]  # Makes one from its weight and bias.
@@ -28,5 +28,5 @@ def dense_in_int8(weight: Tensor, bias: Tensor | None) -> Dense:
         int8.product(graph, "x", weight.numpy(), None if bias is None else bias.numpy()), "y"
     )
     model = graph.model({"x": ["rows", inputs]}, {"y": ["rows", outputs]})
-    run = session(model.SerializeToString(), own_memory=False).run
+    run = session(model.SerializeToString(), free_threads(), own_memory=False).run
     return lambda x: torch.from_numpy(run(None, {"x": x.numpy()})[0])

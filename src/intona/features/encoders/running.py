@@ -4,14 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from intona.features.encoders.checkpoints import Checkpoint
-from intona.runtime.arrays import Arrays, Floats
+from intona.runtime.arrays import Floats
 from intona.runtime.devices import has_bfloat16, resolve_device
 from intona.runtime.keys import code_key, digest
-from intona.runtime.onnx_graph import session
-from intona.runtime.storage import cache_root, remembered
+from intona.runtime.onnx_graph import cached_session, free_threads
 
 if TYPE_CHECKING:
     from torch import Tensor, dtype
@@ -29,15 +26,13 @@ def device_and_dtype(checkpoint: Checkpoint) -> tuple[str, dtype]:
 
 
 def _whisper_in_int8(checkpoint: Checkpoint) -> Encoder:
-    """The graph is cached, since making it takes seconds, and torch."""
+    def serialised() -> bytes:
+        from intona.features.encoders import whisper_graph  # It imports torch.
 
-    def made() -> Arrays:
-        from intona.features.encoders.whisper_graph import serialised
-
-        return {"model": np.frombuffer(serialised(checkpoint), np.uint8)}
+        return whisper_graph.serialised(checkpoint)
 
     key = digest(checkpoint, code_key("intona.features.encoders.whisper_graph"))
-    model = session(remembered(cache_root() / "encoders" / f"{key}.npz", made)["model"].tobytes())
+    model = cached_session(key, serialised, free_threads())
     return lambda samples: model.run(None, {"samples": samples})[0]
 
 
