@@ -105,6 +105,15 @@ def test_a_library_is_found_under_another_name_than_it_is_imported_by(installed)
     assert keys.code_key(b"import dateutil") != before
 
 
+def test_intonas_own_libraries_are_found_without_a_search(monkeypatch):
+    searched = []
+    monkeypatch.setattr(
+        importlib.metadata, "packages_distributions", lambda: searched.append(1) or {}
+    )
+    keys.code_key(*(file.read_bytes() for file in keys._PACKAGE.rglob("*.py")))
+    assert not searched
+
+
 def test_a_file_that_a_plug_in_imports_counts(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     found = set()

@@ -23,7 +23,13 @@ _INERT = (
     *("runtime.memory", "runtime.staging", "runtime.storage", "runtime.workers"),
 )
 # A short cut for Intona's own libraries: searching for an import's distribution is slow.
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "parselmouth": "praat-parselmouth", "yaml": "PyYAML"}
+_DISTRIBUTIONS = {
+    "sklearn": "scikit-learn",
+    "parselmouth": "praat-parselmouth",
+    "yaml": "PyYAML",
+    "pympi": "pympi-ling",
+    "ruamel": "ruamel.yaml",
+}
 _DOCUMENTED = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 _ALL = "*"  # In place of a name: all that a module defines.
 _ON_IMPORT = ""  # Likewise: a module's statements that define no single name.
