@@ -6,6 +6,7 @@ Each is a whole command with its report, on all cores. The ratio is that of `svm
 import json
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import emodb_folder, finish, intona, peer_python, seconds
@@ -35,6 +36,8 @@ scale = standard
 type = svm
 logo = 10
 """
+# The peer trains on each clip once, and so does the second row.
+ROWS = [["whisper_base"], ["svm", "-Ssvm.copies=[]"], ["svm"]]
 RUNS = 2  # The quicker counts, so that neither side pays for a cold disk.
 
 
@@ -59,13 +62,14 @@ def main():
         theirs = min(time_peer(manifest, folder, run) for run in range(RUNS))
         results = [line for line in (folder / "peer.log").read_text().splitlines() if "UAR" in line]
         print(f"Nkululeko     {theirs:5.1f} s  {results[-1]}")
-        for model in ("whisper_base", "svm"):
-            out = folder / model
+        for number, (model, *flags) in enumerate(ROWS):
+            out = folder / f"out{number}"
             arguments = ["evaluate", corpus, "--model", model, "--protocol", "loso", "--out", out]
-            caches = [folder / f"{model}{run}" for run in range(RUNS)]
-            ours = min(seconds(lambda a=arguments, c=c: intona(*a, cache=c)) for c in caches)
+            command = partial(intona, *arguments, *flags)
+            caches = [folder / f"cache{number}-{run}" for run in range(RUNS)]
+            ours = min(seconds(partial(command, cache=cache)) for cache in caches)
             uar = json.loads((out / "summary.json").read_text())["emodb"][model]["uar"]
-            print(f"{model:13} {ours:5.1f} s  UAR {uar:.3f}  {theirs / ours:.2f}x")
+            print(f"{model:13} {ours:5.1f} s  UAR {uar:.3f}  {theirs / ours:.2f}x", *flags)
     finish(theirs / ours, "Nkululeko")
 
 
