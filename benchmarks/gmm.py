@@ -1,26 +1,20 @@
-"""An EM iteration against scikit-learn and torchgmm, on EmoDB's prm87 frames and one thread.
+"""An EM iteration against scikit-learn, on EmoDB's prm87 frames and one thread.
 
-All start from the same mixture, just after a split, in float32, and are timed by the processor.
-The peers score every frame against every component. Intona skips the components that were far from
+Both start from the same mixture, just after a split, in float32, and are timed by the processor.
+The peer scores every frame against every component. Intona skips the components that were far from
 a frame in the iteration before, as it does in training; `exact` is its iteration without that.
 """
 
 import functools
-import json
-import subprocess
-import tempfile
 import time
 import timeit
 import tracemalloc
-from dataclasses import asdict
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_info
 
-from benchmarks.harness import emodb_folder, finish, peer_python
+from benchmarks.harness import emodb_folder, finish
 from intona.audio.loading import load_audio
 from intona.features.prm87 import extract
 from intona.models.gmm.em import Mixture, em_step, log_likelihoods
@@ -30,7 +24,7 @@ from intona.settings import load_config
 
 FRAMES = 100_000
 HEADLINE_SIZE = 512
-REPEATS = 3  # Of each side. gmm_torchgmm.py has the same.
+REPEATS = 3  # Of each side.
 LARGE_FRAMES, LARGE_SIZE = 350_000, 8192
 
 
@@ -64,18 +58,6 @@ def sklearn_seconds(mixture, frames):
     return seconds
 
 
-def torchgmm_seconds(mixture, frames):
-    """torchgmm needs an older pandas than Intona's other packages, so it runs apart."""
-    python = peer_python(
-        "torchgmm", ["torchgmm==0.1.4", f"torch=={version('torch').split('+')[0]}"]
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        start = Path(folder) / "start.npz"
-        np.savez(start, frames=frames, **asdict(mixture))
-        command = [python, "-P", Path(__file__).with_name("gmm_torchgmm.py"), start]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-
-
 def large_peak_gb(frames, floor):
     """The most that NumPy holds during an iteration, with the frames themselves."""
     tracemalloc.start()
@@ -98,10 +80,10 @@ def row(half, lists, frames, iterations, floor):
         best_time(train) / iterations,
         best_time(lambda: em_step(start, frames, floor)),
     )
-    sklearn_s, torchgmm_s = sklearn_seconds(start, frames), torchgmm_seconds(start, frames)
+    sklearn_s = sklearn_seconds(start, frames)
     print(
         f"{len(start.weights):>5}{ours_s:>9.3f}{exact_s:>8.3f}{sklearn_s:>14.3f}"
-        f"{torchgmm_s:>10.3f}{sklearn_s / ours_s:>7.1f}{lost:>8.3f}"
+        f"{sklearn_s / ours_s:>7.1f}{lost:>8.3f}"
     )
     return sklearn_s / ours_s
 
@@ -111,7 +93,7 @@ def compare(frames, settings, floor):
     print(f"{FRAMES:,} x {frames.shape[1]} frames, BLAS kernel {', '.join(kernels) or 'unknown'}")
     print(f"CPU seconds an iteration, best of {REPEATS}. The default M is {settings.components}.")
     print("ratio: to scikit-learn. lost: log-likelihood a frame, against exact iterations.")
-    print(f"{'M':>5}{'Intona':>9}{'exact':>8}{'scikit-learn':>14}{'torchgmm':>10}  ratio    lost")
+    print(f"{'M':>5}{'Intona':>9}{'exact':>8}{'scikit-learn':>14}  ratio    lost")
     (mixture,), lists = grow(frames, 1, settings.iterations, floor), None
     while True:
         size, state = 2 * len(mixture.weights), (mixture, lists, frames, settings.iterations, floor)
