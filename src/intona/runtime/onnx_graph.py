@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from intona.runtime.storage import cache_root, remembered
 
@@ -32,12 +33,14 @@ class Graph:
         self._names = (f"v{number}" for number in itertools.count())
 
     def value(self, given: Any) -> Value:
-        from onnx import numpy_helper
-
         if isinstance(given, Value):
             return given
         array = np.asarray(given)
-        array = array.astype(np.float32) if array.dtype == float else array
+        return self._stored(array.astype(np.float32) if array.dtype == float else array)
+
+    def _stored(self, array: NDArray[Any]) -> Value:
+        from onnx import numpy_helper
+
         self.constants.append(numpy_helper.from_array(array, next(self._names)))
         return self.constants[-1].name
 

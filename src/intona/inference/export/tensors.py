@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import GraphProto, NodeProto, ValueInfoProto, helper
 
+from intona.runtime.keys import digest
 from intona.runtime.onnx_graph import Graph, Value
 
 _END = np.iinfo(np.int64).max
@@ -159,7 +161,7 @@ class Program(Graph):
 
     def __init__(self) -> None:
         super().__init__()
-        self._held: dict[tuple[Any, ...], Value] = {}
+        self._held: dict[str, Value] = {}
 
     def value(self, given: Any) -> Value:
         return given.name if isinstance(given, Tensor) else super().value(given)
@@ -167,13 +169,16 @@ class Program(Graph):
     def placeholder(self, dtype: Any, name: Value = "") -> Tensor:
         return Tensor(self, name or next(self._names), np.dtype(dtype))
 
+    def _stored(self, array: NDArray[Any]) -> Value:
+        """Equal constants are stored once."""
+        if (key := digest(array)) not in self._held:
+            self._held[key] = super()._stored(array)
+        return self._held[key]
+
     def constant(self, given: Any) -> Tensor:
-        """Of the array's own type. Equal ones are stored once."""
+        """Of the array's own type."""
         array = np.asarray(given)
-        if (key := (array.dtype, array.shape, array.tobytes())) not in self._held:
-            self._held[key] = next(self._names)
-            self.constants.append(numpy_helper.from_array(array, self._held[key]))
-        return Tensor(self, self._held[key], array.dtype)
+        return Tensor(self, self._stored(array), array.dtype)
 
     @contextmanager
     def _scope(self) -> Iterator[list[NodeProto]]:
