@@ -4,7 +4,7 @@ PEERS := frame35 prm87 encoder training gmm nkululeko
 CASES := $(PEERS) robustness formats startup interfaces workers scale tibetan intervals segments \
 	pitch ratings labels accuracy best live
 
-.PHONY: venv setup run test lint bench general ui
+.PHONY: venv setup run test lint pytest bench general ui
 
 setup: .venv/.installed
 
@@ -29,8 +29,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Side by side, as mypy leaves a core idle for minutes.
+test:
+	@$(MAKE) --no-print-directory -j 2 lint pytest
+
 # The tests start hundreds of processes, which must not each compile the package again.
-test: lint
+pytest: setup
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # CASE=peers runs those whose ratio is against another program.
