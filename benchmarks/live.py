@@ -67,14 +67,14 @@ def quality(stretches, spans, emotions):
 
 
 def followed(recognizer, samples):
-    """The stretches, and for each the audio that came after its end and the processor time."""
+    """The stretches, and for each the audio that came after its end and the time to compute."""
     stream, stretches, delays = recognizer.stream(RATE_HZ), [], []
     for start in range(0, len(samples), BLOCK):
-        before = time.process_time()
+        before = time.perf_counter()
         for stretch in stream.feed(samples[start : start + BLOCK]):
             waited_s = (start + BLOCK) / RATE_HZ - stretch.end_s
             stretches.append(stretch)
-            delays.append((waited_s, time.process_time() - before))
+            delays.append((waited_s, time.perf_counter() - before))
     return stretches + stream.finish(), delays
 
 
